@@ -1,0 +1,25 @@
+// A client of the coordinator's JSON socket.
+#pragma once
+
+#include <chrono>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+
+namespace shardwise::client {
+
+// One connection, with any number of requests in flight. Use it from one thread.
+class Client {
+ public:
+  // `patience` is how long the coordinator may leave the connection, or a probe of it, unanswered.
+  explicit Client(const std::string& endpoint, std::chrono::milliseconds patience = std::chrono::seconds(10));
+  ~Client();
+
+  void send(const nlohmann::json& message);
+
+  // The next reply, or nothing if `wait` passes or a signal arrives first. A slow request is waited for as
+  // long as the coordinator lives. Throws std::runtime_error if it never answers, or goes away.
+  std::optional<nlohmann::json> receive(std::chrono::milliseconds wait);
+};
+
+}  // namespace shardwise::client

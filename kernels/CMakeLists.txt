@@ -1,0 +1,1 @@
+shardwise_library(shardwise_kernels FOLDERS .)

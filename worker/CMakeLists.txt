@@ -1,0 +1,1 @@
+shardwise_library(shardwise_engine FOLDERS engine PUBLIC shardwise_kernels shardwise_wire)

@@ -1,0 +1,39 @@
+// One rank of a replica, from joining its peers to its exit.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "kernels/dtype.h"
+
+namespace shardwise::worker {
+
+enum class Device : uint8_t { kAuto, kCpu, kCuda };
+
+// How a replica runs its model. A field left empty is chosen from the machine and the checkpoint.
+struct ReplicaOptions {
+  Device device = Device::kAuto;
+  std::optional<kernels::DType> dtype;
+  std::optional<int32_t> threads;     // Per rank.
+  std::optional<uint64_t> kv_memory;  // Bytes per rank.
+  std::optional<int32_t> max_context;
+  double memory_fraction = 0.9;  // The share of the host's available memory that its ranks may take.
+};
+
+struct RankOptions {
+  // Called on every rank once the leader's heartbeat runs, because it may have to download the model.
+  std::function<std::filesystem::path()> find_model_folder;
+  std::string coordinator;  // A ZeroMQ endpoint.
+  ReplicaOptions replica;
+  std::chrono::duration<double> orphan_timeout{30};  // Exit after this long without the coordinator.
+};
+
+// Returns the exit status. Without mpirun or Slurm around it, the process is a replica of one rank.
+// A failure is reported to the coordinator, logged, and ends every rank.
+int run_rank(const RankOptions& options);
+
+}  // namespace shardwise::worker
