@@ -1,0 +1,31 @@
+"""The published models that the tests and the benchmark use."""
+
+from functools import cache
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+from huggingface_hub.errors import LocalEntryNotFoundError
+
+GPT2 = "openai-community/gpt2"
+SMOLLM2_135M = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLLM2_1_7B = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+_FILES = [
+    "config.json",
+    "generation_config.json",
+    "model.safetensors",
+    "tokenizer.json",
+    "tokenizer_config.json",
+]
+
+
+@cache
+def real_model(name: str) -> Path:
+    """The model's folder in the standard hub cache. Only what the cache lacks is downloaded."""
+    try:
+        folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
+        if all((folder / file).exists() for file in _FILES):
+            return folder
+    except LocalEntryNotFoundError:
+        pass
+    return Path(snapshot_download(name, allow_patterns=_FILES))
