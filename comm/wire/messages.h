@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -11,6 +12,9 @@
 #include "comm/wire/job.h"
 
 namespace shardwise::wire {
+
+// Leads every frame. Raise it whenever a field of a message changes.
+inline constexpr uint16_t kProtocolVersion = 1;
 
 inline constexpr std::chrono::seconds kHeartbeatInterval{1};
 
@@ -82,8 +86,14 @@ using CoordinatorMessage = std::variant<CoordinatorHeartbeat, SubmitJobs, Cancel
 std::string encode(const LeaderMessage& message);
 std::string encode(const CoordinatorMessage& message);
 
-// These throw std::runtime_error on another protocol version or a malformed frame, and never allocate more
-// than the frame's size justifies.
+// The peer is another release of Shardwise, so none of its frames will ever decode.
+class VersionMismatch : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// These throw VersionMismatch, or std::runtime_error on a malformed frame, and never allocate more than the
+// frame's size justifies.
 LeaderMessage decode_leader_message(std::string_view frame);
 CoordinatorMessage decode_coordinator_message(std::string_view frame);
 
