@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "coordinator/api/limits.h"
@@ -22,6 +23,7 @@ struct CoordinatorOptions {
   ServedModel model;
   std::string client_endpoint;  // tcp:// with port 0 picks a free port.
   std::string worker_endpoint;
+  bool allow_remote = false;  // Whether the endpoints may be reachable from other machines.
   Limits limits;
   // Both are called on the thread that runs the coordinator.
   std::function<void()> on_replica_ready;
@@ -46,6 +48,10 @@ class Coordinator {
   void drain();
   // Ends every request with `unavailable` and this reason.
   void abort(const std::string& reason);
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
 };
 
 }  // namespace shardwise::coordinator

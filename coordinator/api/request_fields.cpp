@@ -1,0 +1,44 @@
+#include "coordinator/api/request_fields.h"
+
+namespace shardwise::coordinator {
+
+std::span<const RequestField> request_fields() {
+  using enum FieldKind;
+  static constexpr RequestField kFields[] = {
+      {"max_new_tokens", kInteger, "Most tokens to generate"},
+      {"min_new_tokens", kInteger, "Tokens to generate before an end token is allowed"},
+      {"max_length", kInteger, "Most tokens in the prompt and the output together"},
+      {"min_length", kInteger, "Length of prompt and output before an end token is allowed"},
+      {"do_sample", kBoolean, "Sample tokens instead of taking the likeliest"},
+      {"temperature", kNumber, "Divides the logits when sampling; 0 is greedy"},
+      {"top_k", kInteger, "Sample among this many likeliest tokens; 0 keeps all"},
+      {"top_p", kNumber, "Sample among the likeliest tokens that hold this much probability"},
+      {"min_p", kNumber, "Drop tokens less likely than this share of the likeliest"},
+      {"repetition_penalty", kNumber, "Above 1, discourages tokens of the prompt and the output so far"},
+      {"no_repeat_ngram_size", kInteger, "Never repeat a run of this many tokens"},
+      {"bad_words_ids", kTokenLists, "Token sequences that are never generated"},
+      {"eos_token_id", kTokens, "Tokens that end an output"},
+      {"num_return_sequences", kInteger, "Outputs to sample"},
+      {"num_beams", kInteger, "Beams to search; only 1 is supported"},
+      {"length_penalty", kNumber, "For beam search; no effect without beams"},
+      {"early_stopping", kBooleanOrNever, "For beam search; no effect without beams"},
+      {"num_beam_groups", kInteger, "Groups of a diverse beam search; only 1 is supported"},
+      {"diversity_penalty", kNumber, "For diverse beam search; no effect without beams"},
+      {"stream", kBoolean, "Send each output in pieces as it is generated"},
+      {"seed", kInteger, "Makes sampling repeatable"},
+      {"stop", kStrings, "Text that ends an output, and is left out of it"},
+      {"truncate", kBooleanOrCount, "Keep the start of a long input: what fits, or this many tokens"},
+      {"adapter", kString, "Name of a LoRA adapter; not supported yet"},
+      {"timeout", kNumber, "Seconds after which the request fails, waiting included"},
+      {"ignore_eos", kBoolean, "Go on after an end token"},
+      {"logit_bias", kTokenBiases, "Numbers to add to the logits of given token ids"},
+      {"frequency_penalty", kNumber, "Taken from a token's logit for each time it has been generated"},
+      {"presence_penalty", kNumber, "Taken from a token's logit once it has been generated"},
+      {"logprobs", kBoolean, "Report the log-probability of each generated token"},
+      {"prompt_logprobs", kBoolean, "Report the log-probability of each prompt token after the first"},
+      {"top_logprobs", kInteger, "Report this many likeliest tokens beside each log-probability"},
+  };
+  return kFields;
+}
+
+}  // namespace shardwise::coordinator
