@@ -14,7 +14,7 @@ class Client:
 
     def __init__(self, endpoint: str, kind: int = zmq.DEALER, timeout: float = 120) -> None:
         self.timeout = timeout
-        self.socket = zmq.Context.instance().socket(kind)
+        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
         self.socket.setsockopt(zmq.LINGER, 0)
         self.socket.setsockopt(zmq.SNDTIMEO, int(timeout * 1000))
         self.socket.connect(endpoint)

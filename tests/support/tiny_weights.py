@@ -32,6 +32,11 @@ class _Builder:
         if bias:
             self.add(f"{module}.bias", (width,), 0.1)
 
+    def mix_signs(self, module: str) -> None:
+        """For the norm before a tied head, which would otherwise favour the input token for ever."""
+        name = f"{module}.weight"
+        self.tensors[name] *= np.sign(seeded_values(f"{name} signs", self.tensors[name].shape, 1))
+
     def linear(self, module: str, inputs: int, outputs: int, *, bias: bool, gain: float = 1) -> None:
         self.add(f"{module}.weight", (outputs, inputs), gain / math.sqrt(inputs))
         if bias:
@@ -59,6 +64,7 @@ def _gpt2(config: dict[str, Any]) -> Tensors:
         builder.conv1d(f"{layer}.mlp.c_fc", hidden, inner)
         builder.conv1d(f"{layer}.mlp.c_proj", inner, hidden)
     builder.norm("transformer.ln_f", hidden, bias=True)
+    builder.mix_signs("transformer.ln_f")
     return builder.tensors
 
 
@@ -85,7 +91,9 @@ def _llama(config: dict[str, Any]) -> Tensors:
         builder.linear(f"{layer}.mlp.up_proj", hidden, inner, bias=mlp_bias)
         builder.linear(f"{layer}.mlp.down_proj", inner, hidden, bias=mlp_bias)
     builder.norm("model.norm", hidden)
-    if not config.get("tie_word_embeddings", False):
+    if config.get("tie_word_embeddings", False):
+        builder.mix_signs("model.norm")
+    else:
         builder.table("lm_head", config["vocab_size"], hidden)
     return builder.tensors
 

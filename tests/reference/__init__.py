@@ -1,0 +1,1 @@
+"""What transformers answers in fp32, recorded so that the tests need no PyTorch."""

@@ -1,0 +1,46 @@
+"""Rewrites tests/reference/answers from transformers.
+
+It needs the packages of tests/bench/requirements.txt, which tests/bench/run installs:
+
+    PYTHONPATH=tests ~/.cache/shardwise/peers/venv/bin/python -m reference.record [tiny] [gpt2] [smollm2]
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from reference.questions import ANSWERS, REAL_MODELS
+from reference.record_real import record_real
+from reference.record_tiny import record_tiny
+
+
+def _formatted(value: Any, indent: str = "") -> str:
+    """JSON with a whole list on each line, which keeps both the files and their diffs short."""
+    if not isinstance(value, dict):
+        return json.dumps(value, separators=(",", ":"))
+    inner = indent + " "
+    members = ",\n".join(
+        f"{inner}{json.dumps(key)}: {_formatted(item, inner)}" for key, item in value.items()
+    )
+    return f"{{\n{members}\n{indent}}}"
+
+
+def main() -> None:
+    torch.set_grad_enabled(False)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    versions = f"transformers {transformers.__version__}, torch {torch.__version__}"
+    for name in sys.argv[1:] or ["tiny", *REAL_MODELS]:
+        with tempfile.TemporaryDirectory() as scratch:
+            answers = record_tiny(Path(scratch)) if name == "tiny" else record_real(name)
+        (ANSWERS / f"{name}.json").write_text(_formatted({"recorded_with": versions, **answers}) + "\n")
+        print(f"recorded {name}")
+
+
+if __name__ == "__main__":
+    main()

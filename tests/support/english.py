@@ -1,0 +1,26 @@
+"""Ordinary English as prompts of an exact length."""
+
+from functools import cache
+from pathlib import Path
+
+from tokenizers import Tokenizer
+
+from support.real_models import real_model
+
+TEXT = Path(__file__).with_name("english.txt").read_text()
+
+
+@cache
+def tokenizer(model: str) -> Tokenizer:
+    return Tokenizer.from_file(str(real_model(model) / "tokenizer.json"))
+
+
+def encode(model: str, text: str) -> list[int]:
+    return tokenizer(model).encode(text).ids
+
+
+def english_tokens(model: str, count: int, text: str = TEXT) -> list[int]:
+    tokens = encode(model, text)
+    if len(tokens) < count:
+        raise ValueError(f"{count} tokens were asked of a text that has {len(tokens)}")
+    return tokens[:count]
