@@ -1,0 +1,1 @@
+"""The race against other engines. tests/bench/run starts it."""
