@@ -1,0 +1,53 @@
+#include "launch/commands/connection.h"
+
+#include "launch/supervisor/local_cluster.h"
+
+namespace shardwise::launch {
+
+using nlohmann::json;
+
+Connection::Connection(const Settings& settings, const json& planned_request) {
+  if (!settings.connect) {
+    ModelFiles files(settings.model, ModelUse::kRun);
+    cluster_ = std::make_unique<LocalCluster>(settings, files, LocalCluster::Audience::kThisProcess);
+  }
+  client_.emplace(cluster_ ? cluster_->endpoint() : *settings.connect);
+}
+
+Connection::~Connection() = default;
+
+json Connection::receive() {
+  json reply;
+  if (kept_.empty()) {
+    reply = receive_from_socket();
+  } else {
+    reply = std::move(kept_.front());
+    kept_.pop_front();
+  }
+  if (reply.at("type") == "error") throw std::runtime_error(reply.at("message").get<std::string>());
+  return reply;
+}
+
+json Connection::status() {
+  send({{"type", "status"}});
+  for (;;) {
+    json reply = receive_from_socket();
+    if (reply.at("type") == "status") return reply;
+    kept_.push_back(std::move(reply));
+  }
+}
+
+std::optional<std::chrono::steady_clock::time_point> Connection::ready_time() const {
+  return cluster_ ? cluster_->ready_time() : std::nullopt;
+}
+
+json Connection::receive_from_socket() {
+  // A reply ends the wait at once. The limit is for a request that a stopping coordinator never read.
+  constexpr std::chrono::milliseconds kWait{200};
+  for (;;) {
+    if (std::optional<json> reply = client_->receive(kWait)) return std::move(*reply);
+    if (cluster_ && cluster_->has_stopped()) throw std::runtime_error("the coordinator has stopped");
+  }
+}
+
+}  // namespace shardwise::launch

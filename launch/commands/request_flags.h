@@ -1,0 +1,19 @@
+// The request that the flags of `generate` stand for.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launch/cli/settings.h"
+
+namespace shardwise::launch {
+
+// "--max-new-tokens" for "max_new_tokens"
+std::string flag_of(std::string_view field);
+
+// Throws UsageError on a value of the wrong form. Ranges are for the coordinator to check.
+nlohmann::json build_request(const std::string& prompt, const std::vector<GenerationFlag>& flags);
+
+}  // namespace shardwise::launch

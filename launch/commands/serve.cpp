@@ -1,0 +1,40 @@
+// `serve`, and `coordinator`, which is the same without a replica of its own.
+#include <nlohmann/json.hpp>
+
+#include "launch/commands/commands.h"
+#include "launch/supervisor/local_cluster.h"
+#include "launch/system/standard_output.h"
+
+namespace shardwise::launch {
+namespace {
+
+void announce(const std::string& listen, const std::string& workers = "") {
+  nlohmann::ordered_json line = {{"type", "ready"}, {"listen", listen}, {"http", nullptr}};
+  if (!workers.empty()) line["workers"] = workers;
+  try {
+    write_output(line.dump() + "\n");
+  } catch (const OutputClosed&) {
+    // The clients do not depend on anyone reading this.
+  }
+}
+
+}  // namespace
+
+void run_serve(const Settings& settings) {
+  ModelFiles files(settings.model, ModelUse::kRun);
+  LocalCluster cluster(settings, files, LocalCluster::Audience::kListenEndpoint);
+  if (cluster.wait_until_ready()) announce(cluster.endpoint());
+  cluster.wait_until_stopped();
+}
+
+void run_coordinator(const Settings& settings) {
+  const ModelFiles files(settings.model, ModelUse::kText);
+  coordinator::CoordinatorOptions options = coordinator_options(settings, files);
+  options.worker_endpoint = settings.workers;
+  coordinator::Coordinator coordinator(std::move(options));
+  const ShutdownHandler shutdown([&](int signal) { stop_on_signal(coordinator, signal); });
+  announce(coordinator.client_endpoint(), coordinator.worker_endpoint());
+  coordinator.run();
+}
+
+}  // namespace shardwise::launch

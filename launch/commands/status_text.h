@@ -1,0 +1,18 @@
+// A `status` reply in words.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+namespace shardwise::launch {
+
+// "2 ranks x 4 threads on cpu (avx2), bf16, 1.59 GiB of weights and 512 MiB of KV cache per rank"
+std::string summarise_replica(const nlohmann::json& replica);
+
+// A line for each replica and each rank.
+std::string describe_cluster(const nlohmann::json& status);
+
+// Null if there is none.
+nlohmann::json first_loaded_replica(const nlohmann::json& status);
+
+}  // namespace shardwise::launch

@@ -1,0 +1,67 @@
+// A coordinator on a thread of this process, and the one replica that it supervises.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "coordinator/coordinator.h"
+#include "launch/cli/settings.h"
+#include "launch/hub/model_files.h"
+#include "launch/supervisor/child_process.h"
+#include "launch/supervisor/replica_output.h"
+#include "launch/supervisor/run_folder.h"
+#include "launch/system/signals.h"
+
+namespace shardwise::launch {
+
+// Without the worker endpoint and the callbacks.
+coordinator::CoordinatorOptions coordinator_options(const Settings& settings, const ModelFiles& files);
+
+// SIGTERM drains, and Ctrl-C aborts.
+void stop_on_signal(coordinator::Coordinator& coordinator, int signal);
+
+// Make and destroy it on the main thread, whose life the ranks are tied to.
+class LocalCluster {
+ public:
+  enum class Audience : uint8_t { kThisProcess, kListenEndpoint };
+
+  // Downloads the weights if need be, and returns while the replica is still loading them.
+  LocalCluster(const Settings& settings, ModelFiles& files, Audience audience);
+  ~LocalCluster();
+
+  [[nodiscard]] std::string endpoint() const { return coordinator_->client_endpoint(); }
+  [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> ready_time() const;
+
+  // These throw, with the cause, once the replica has failed.
+  [[nodiscard]] bool has_stopped() const;
+  bool wait_until_ready();  // False if a signal stops the cluster first.
+  void wait_until_stopped();
+
+ private:
+  void start_replica(const Settings& settings, const ModelFiles& files, int ranks);
+  void run_coordinator();
+  void on_replica_exit(const std::string& description);
+  // The caller of these two holds the mutex.
+  void fail(const std::string& reason);
+  void throw_if_failed() const;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<std::chrono::steady_clock::time_point> ready_time_;
+  std::optional<std::string> failure_;
+  bool has_stopped_ = false;
+
+  // Destroyed from the last to the first: each may be used by the threads of those after it.
+  std::optional<RunFolder> folder_;
+  std::optional<coordinator::Coordinator> coordinator_;
+  ReplicaOutput output_;
+  std::optional<ChildProcess> replica_;
+  std::optional<ShutdownHandler> shutdown_;
+  std::thread coordinator_thread_;
+};
+
+}  // namespace shardwise::launch
