@@ -1,7 +1,9 @@
 """Races Shardwise against other inference engines at the checkpoints' own precision."""
 
 import argparse
+import io
 import json
+from contextlib import redirect_stderr
 from dataclasses import asdict
 from pathlib import Path
 
@@ -82,7 +84,8 @@ def main() -> None:
             for entry in race(case, engines, schedule):
                 laps.setdefault(entry.engine.name, {})[entry.setup] = entry.seconds
         for figure in arguments.figures:
-            results[figure] = FIGURES[figure]()
+            with redirect_stderr(io.StringIO()):  # The servers' logs. A failure's message repeats them.
+                results[figure] = FIGURES[figure]()
     finally:
         # A late failure should not cost the laps that are done.
         arguments.json.write_text(json.dumps(results, indent=2) + "\n")

@@ -46,8 +46,7 @@ class CTranslate2(Engine):
         token_text = tokenizer(case.model).id_to_token
 
         def generate(prompts: Prompts, new_tokens: int) -> list[int]:
-            # A batch's prompts run at once only as far as its shortest. The rest of the longer ones
-            # is fed in decoding steps, which count towards the lengths.
+            # A batch's prompts run at once only as far as its shortest, so like lengths go together.
             ordered = sorted(prompts, key=len)
             pending = []
             for start in range(0, len(ordered), batch_size):

@@ -53,8 +53,9 @@ class LlamaCpp(Engine):
         converter = _source_folder() / "convert_hf_to_gguf.py"
 
         def convert(folder: Path) -> None:
-            from transformers import AutoModelForCausalLM, AutoTokenizer
+            from transformers import AutoModelForCausalLM, AutoTokenizer, logging
 
+            logging.disable_progress_bar()
             # The converter refuses the mask buffers in GPT-2's file, which saving it again drops.
             with tempfile.TemporaryDirectory(dir=folder) as saved:
                 AutoModelForCausalLM.from_pretrained(real_model(model), dtype="auto").save_pretrained(saved)

@@ -22,7 +22,7 @@ class OpenVino(Engine):
 
     def prepare(self, model: str) -> Path:
         def convert(folder: Path) -> None:
-            # "fp16" leaves 16-bit weights as they are. Unasked, the exporter quantises a large model.
+            # The exporter has no bf16 format. Given none, it quantises a large model.
             weights = "fp16" if stored_in_bfloat16(model) else "fp32"
             exporter = (sys.executable, "-m", "optimum.commands.optimum_cli", "export", "openvino")
             options = ("--task", "text-generation-with-past", "--weight-format", weights)

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 from bench.cases import TOP_K, Case, Prompts
 from bench.engines.engine import Engine, Lap, timed
-from support.processes import SHARDWISE, run_shardwise, serve
+from support.processes import run_shardwise, serve
 
 
 class Shardwise(Engine):
@@ -16,7 +16,7 @@ class Shardwise(Engine):
         self.options = options
 
     def version(self) -> str:
-        return run_shardwise("--version").stdout.strip() or str(SHARDWISE)
+        return run_shardwise("--version", check=True).stdout.split()[-1]
 
     @contextmanager
     def loaded(self, case: Case, setup: str, threads: int) -> Iterator[Lap]:
