@@ -5,17 +5,12 @@
 #include <memory>
 #include <span>
 #include <string>
-#include <vector>
 
+#include "coordinator/text/decoding/detokenizer.h"
+#include "coordinator/text/decoding/stop_strings.h"
 #include "coordinator/text/tokenizer.h"
 
 namespace shardwise::text {
-
-// A request's stop strings, prepared once and shared by its outputs.
-class StopStrings {
- public:
-  explicit StopStrings(const std::vector<std::string>& strings);
-};
 
 // Joined, the pieces that append() and finish() return are the output's text, without special tokens and
 // without the stop string. Each piece is valid UTF-8.
@@ -29,9 +24,22 @@ class OutputText {
   // Returns the text that has become certain. Must not be called once stopped().
   std::string append(int32_t token);
   // Whether a stop string has been completed.
-  [[nodiscard]] bool stopped() const;
+  [[nodiscard]] bool stopped() const { return stopped_; }
   // Returns what was held back.
   std::string finish();
+
+ private:
+  // Takes from held_ what has become certain.
+  std::string release();
+
+  const Tokenizer* tokenizer_;
+  Detokenizer detokenizer_;
+  std::shared_ptr<const StopStrings> stop_strings_;
+  std::string held_;
+  // The search for stop strings, up to the detokenizer's provisional bytes and through them.
+  StopStrings::Cursor settled_;
+  StopStrings::Cursor provisional_;
+  bool stopped_ = false;
 };
 
 }  // namespace shardwise::text

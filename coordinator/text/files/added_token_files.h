@@ -1,0 +1,38 @@
+// Gathers a model's added tokens from the files that list them.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "coordinator/text/encoding/added_tokens.h"
+#include "coordinator/text/files/json_document.h"
+#include "coordinator/text/vocabulary.h"
+
+namespace shardwise::text {
+
+// As in the tokenizers library, a token's id is the one that it has in the vocabulary, or else the next after
+// the vocabulary and the tokens added before it. The ids in the files only give the order.
+class AddedTokenList {
+ public:
+  explicit AddedTokenList(const Vocabulary& vocabulary)
+      : vocabulary_(vocabulary), next_id_(vocabulary.size()) {}
+
+  // The added_tokens of a tokenizer.json.
+  void read_list(const JsonField& list);
+  // What tokenizer_config.json and added_tokens.json have besides. Errors name their file.
+  void read_side_files(const std::filesystem::path& folder);
+
+  [[nodiscard]] const std::vector<AddedToken>& tokens() const { return tokens_; }
+
+ private:
+  void add(AddedToken token);
+
+  const Vocabulary& vocabulary_;
+  std::vector<AddedToken> tokens_;
+  std::unordered_set<std::string> contents_;
+  int32_t next_id_;
+};
+
+}  // namespace shardwise::text

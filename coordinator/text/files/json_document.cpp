@@ -1,0 +1,216 @@
+#include "coordinator/text/files/json_document.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+#include <system_error>
+
+#include "coordinator/text/unicode.h"
+
+namespace shardwise::text {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr size_t kByteLimit = size_t{128} << 20;
+constexpr size_t kDepthLimit = 32;
+constexpr size_t kTreeValueLimit = 1'000'000;
+
+std::string read_file(const std::filesystem::path& file) {
+  const size_t size = std::filesystem::file_size(file);
+  if (size > kByteLimit) throw std::runtime_error(fmt::format("the file is over {} MiB", kByteLimit >> 20));
+  std::string bytes(size, '\0');
+  if (!std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+    throw std::system_error(errno, std::generic_category(), "cannot read the file");
+  }
+  return bytes;
+}
+
+bool is_id(const Json& value) { return value.is_number_unsigned() && value.get<uint64_t>() < kIdLimit; }
+
+// Receives the events of nlohmann's SAX parser.
+class DocumentBuilder {
+ public:
+  explicit DocumentBuilder(JsonDocument& document) : document_(document) {}
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(int64_t value) { return add(value); }
+  bool number_unsigned(uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string&) { return add(value); }
+  bool binary(Json::binary_t&) { return false; }
+
+  bool string(std::string& value) {
+    if (table_ == Table::kMergePair) {
+      document_.merge_halves.push_back(value);
+    } else if (table_ == Table::kMerges) {
+      add_spaced_merge(value);
+    } else {
+      add(value);
+    }
+    return true;
+  }
+
+  bool key(std::string& key) {
+    if (table_ == Table::kVocabulary) {
+      document_.spellings.push_back(key);
+    } else {
+      key_ = key;
+      if (open_.size() == 1) in_model_ = key == "model";
+    }
+    return true;
+  }
+
+  bool start_object(size_t) { return open(Json::value_t::object, "vocab", Table::kVocabulary); }
+  bool end_object() { return close(); }
+
+  bool start_array(size_t) {
+    if (table_ != Table::kMerges) return open(Json::value_t::array, "merges", Table::kMerges);
+    table_ = Table::kMergePair;
+    return true;
+  }
+
+  bool end_array() {
+    if (table_ != Table::kMergePair) return close();
+    if (document_.merge_halves.size() != 2 * (merges_ + 1)) refuse_merge();
+    ++merges_;
+    table_ = Table::kMerges;
+    return true;
+  }
+
+  // The library's own message quotes the file, at any length and in any encoding.
+  [[noreturn]] bool parse_error(size_t position, const std::string&, const Json::exception&) {
+    throw std::runtime_error(fmt::format("not valid JSON at byte {}", position));
+  }
+
+ private:
+  enum class Table { kNone, kVocabulary, kMerges, kMergePair };
+
+  [[noreturn]] void refuse_merge() const {
+    throw std::runtime_error(fmt::format("merge {} is not a pair of tokens", merges_ + 1));
+  }
+
+  void add_spaced_merge(std::string_view merge) {
+    if (merge.starts_with("#version")) return;
+    const size_t space = merge.find(' ');
+    if (space == std::string_view::npos || space != merge.rfind(' ')) refuse_merge();
+    document_.merge_halves.push_back(merge.substr(0, space));
+    document_.merge_halves.push_back(merge.substr(space + 1));
+    ++merges_;
+  }
+
+  bool add(Json value) {
+    if (table_ == Table::kNone) {
+      if (++tree_values_ > kTreeValueLimit) {
+        throw std::runtime_error(
+            fmt::format("over {} values besides the vocabulary and merges", kTreeValueLimit));
+      }
+      Json* parent = open_.empty() ? nullptr : open_.back();
+      added_ = parent == nullptr    ? document_.tree.get()
+               : parent->is_array() ? &parent->emplace_back()
+                                    : &(*parent)[key_];
+      *added_ = std::move(value);
+    } else if (table_ != Table::kVocabulary) {
+      refuse_merge();
+    } else if (is_id(value)) {
+      document_.ids.push_back(value.get<int32_t>());
+    } else {
+      throw std::runtime_error(fmt::format("the id of {} must be a whole number below {}",
+                                           quote(document_.spellings[document_.ids.size()]), kIdLimit));
+    }
+    return true;
+  }
+
+  bool open(Json::value_t kind, std::string_view table_key, Table table) {
+    if (open_.size() == kDepthLimit)
+      throw std::runtime_error(fmt::format("nested over {} deep", kDepthLimit));
+    add(kind);
+    if (in_model_ && open_.size() == 2 && key_ == table_key) table_ = table;
+    open_.push_back(added_);
+    return true;
+  }
+
+  bool close() {
+    open_.pop_back();
+    table_ = Table::kNone;
+    return true;
+  }
+
+  JsonDocument& document_;
+  std::vector<Json*> open_;
+  Json* added_ = nullptr;
+  std::string key_;
+  bool in_model_ = false;
+  Table table_ = Table::kNone;
+  size_t merges_ = 0;
+  size_t tree_values_ = 0;
+};
+
+}  // namespace
+
+JsonDocument::JsonDocument(const std::filesystem::path& file) : tree(std::make_shared<Json>()) {
+  DocumentBuilder builder(*this);
+  Json::sax_parse(read_file(file), &builder);
+  if (!tree->is_object()) throw std::runtime_error("not a JSON object");
+}
+
+JsonField::JsonField(const Json* value, std::string path)
+    : value_(value == nullptr || value->is_null() ? nullptr : value), path_(std::move(path)) {}
+
+bool JsonField::is_string() const { return present() && value_->is_string(); }
+
+bool JsonField::is_zero() const { return present() && *value_ == 0; }
+
+JsonField JsonField::operator[](std::string_view key) const {
+  if (present() && !value_->is_object()) refuse("must be an object");
+  const Json* member = present() && value_->contains(key) ? &value_->at(key) : nullptr;
+  return {member, fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key)};
+}
+
+std::vector<std::string> JsonField::keys() const {
+  std::vector<std::string> keys;
+  if (!present()) return keys;
+  if (!value_->is_object()) refuse("must be an object");
+  for (const auto& member : value_->items()) keys.push_back(member.key());
+  return keys;
+}
+
+std::vector<JsonField> JsonField::items() const {
+  std::vector<JsonField> items;
+  if (!present()) return items;
+  if (!value_->is_array()) refuse("must be a list");
+  for (const Json& item : *value_) items.emplace_back(&item, fmt::format("{}[{}]", path_, items.size()));
+  return items;
+}
+
+const std::string& JsonField::string() const {
+  if (!is_string()) refuse("must be a string");
+  return value_->get_ref<const std::string&>();
+}
+
+const std::string& JsonField::character() const {
+  const std::string& text = string();
+  if (text.empty() || character_at(text, 0).bytes != text.size()) refuse("must be one character");
+  return text;
+}
+
+bool JsonField::flag(bool if_absent) const {
+  if (!present()) return if_absent;
+  if (!value_->is_boolean()) refuse("must be true or false");
+  return value_->get<bool>();
+}
+
+int32_t JsonField::integer() const {
+  if (!present() || !is_id(*value_)) refuse(fmt::format("must be a whole number below {}", kIdLimit));
+  return value_->get<int32_t>();
+}
+
+void JsonField::refuse(std::string_view complaint) const {
+  throw std::runtime_error(fmt::format(
+      "{}{} {}", path_, is_string() ? " " + quote(value_->get_ref<const std::string&>()) : "", complaint));
+}
+
+}  // namespace shardwise::text
