@@ -22,7 +22,8 @@ class Engine {
   Engine(const EngineLimits& limits, Executor& executor);
   ~Engine();
 
-  // A job that is malformed or can never fit fails at once, in the next take_updates().
+  // A job that is malformed or can never fit fails at once, in the next take_updates(). A job with the id
+  // of one that has not ended replaces it.
   void submit(wire::Job job);
   // These two ignore a job that has ended.
   void cancel(wire::JobId id);
@@ -39,6 +40,10 @@ class Engine {
   [[nodiscard]] wire::ReplicaLoad load() const;
   // The context length, or less if the cache is smaller.
   [[nodiscard]] int32_t longest_sequence() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace shardwise::worker

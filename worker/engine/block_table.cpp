@@ -1,0 +1,83 @@
+#include "worker/engine/block_table.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace shardwise::worker {
+
+using kernels::kBlockTokens;
+
+BlockTable::BlockTable(const BlockTable& other)
+    : pool_(other.pool_),
+      blocks_(other.blocks_),
+      filled_(other.filled_),
+      cached_blocks_(other.cached_blocks_) {
+  for (const BlockId block : blocks_) pool_.retain(block);
+}
+
+// Last block first, so that the pool evicts a prefix from its end.
+BlockTable::~BlockTable() {
+  std::for_each(blocks_.rbegin(), blocks_.rend(), [this](BlockId block) { pool_.release(block); });
+}
+
+bool BlockTable::shares_tail() const {
+  return filled_ % kBlockTokens != 0 && pool_.is_shared(blocks_[filled_ / kBlockTokens]);
+}
+
+int32_t BlockTable::blocks_needed(int32_t length) const {
+  return blocks_for(length) - size() + (shares_tail() ? 1 : 0);
+}
+
+void BlockTable::reserve(int32_t length, std::vector<kernels::BlockCopy>& copies) {
+  if (shares_tail()) {
+    BlockId& tail = blocks_[filled_ / kBlockTokens];
+    copies.push_back({.source = tail, .destination = pool_.allocate(), .slots = filled_ % kBlockTokens});
+    pool_.release(std::exchange(tail, copies.back().destination));
+  }
+  while (size() < blocks_for(length)) blocks_.push_back(pool_.allocate());
+}
+
+void BlockTable::reuse_cached(std::span<const int32_t> tokens, int32_t skippable) {
+  cache_blocks(tokens, std::max(filled_, skippable), /*take_twins=*/true);
+}
+
+void BlockTable::fill(std::span<const int32_t> tokens, int32_t rows) {
+  filled_ += rows;
+  cache_blocks(tokens, filled_, /*take_twins=*/false);
+}
+
+void BlockTable::distrust() {
+  for (const BlockId block : blocks_) pool_.cache().erase(block);
+  trusted_ = false;
+}
+
+void BlockTable::cache_blocks(std::span<const int32_t> tokens, int32_t length, bool take_twins) {
+  PrefixCache& cache = pool_.cache();
+  for (; trusted_ && cached_blocks_ < length / kBlockTokens; ++cached_blocks_) {
+    const int32_t index = cached_blocks_;
+    const std::optional<PrefixId> parent = index == 0 ? kEmptyPrefix : cache.prefix_of(blocks_[index - 1]);
+    if (!parent) return;  // Another table has distrusted it.
+
+    const int32_t start = index * kBlockTokens;
+    const BlockTokens contents = tokens.subspan(start).first<kBlockTokens>();
+    if (const std::optional<BlockId> twin = cache.find(*parent, contents)) {
+      if (!take_twins) return;
+      take_block(index, *twin);
+      filled_ = std::max(filled_, start + kBlockTokens);
+    } else {
+      if (filled_ < start + kBlockTokens) return;
+      cache.insert(*parent, contents, blocks_[index]);
+    }
+  }
+}
+
+void BlockTable::take_block(int32_t index, BlockId block) {
+  pool_.retain(block);
+  if (index == size()) {
+    blocks_.push_back(block);
+  } else {
+    pool_.release(std::exchange(blocks_[index], block));
+  }
+}
+
+}  // namespace shardwise::worker
