@@ -1,1 +1,2 @@
 shardwise_library(shardwise_kernels FOLDERS .)
+add_subdirectory(cpu)

@@ -1,0 +1,173 @@
+#include "kernels/cpu/attention.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace shardwise::kernels::cpu {
+namespace {
+
+// Keys are taken in runs that start at multiples of this position, under a running softmax. A query therefore
+// meets the same arithmetic whether it comes alone or in the middle of a prompt.
+constexpr int32_t kRunKeys = 256;
+constexpr int32_t kRunBlocks = kRunKeys / kBlockTokens;
+// So many queries use a run while it is in the cache.
+constexpr int32_t kItemQueries = 8 * kTileRows;
+
+class ItemAttention {
+ public:
+  ItemAttention(const AttentionPass& pass, const InstructionSet& instructions, int32_t item)
+      : pass_(pass),
+        cache_(pass.cache),
+        vectors_(*instructions.vectors),
+        input_type_(instructions.input_type_for(cache_.type())),
+        multiply_tile_(instructions.tile(input_type_, cache_.type())),
+        item_(pass.items[item]),
+        next_item_(item + 1 < std::ssize(pass.items) ? &pass.items[item + 1] : nullptr),
+        head_size_(pass.shape.head_size),
+        value_width_(cache_.value_panels() * kPanelColumns),
+        heads_(pass.shape.groups[item_.kv_head]),
+        blocks_(&pass.batch.block_tables[item_.sequence->first_block]) {}
+
+  void run() {
+    const int32_t count = item_.queries.size();
+    for (int32_t query = 0; query < count; ++query) start(query);
+    const Range keys = visible_to({0, count});
+    const int32_t tiles = divide_up(count, kTileRows);
+    for (int32_t first = keys.begin / kRunKeys * kRunKeys; first < keys.end; first += kRunKeys) {
+      for (int32_t tile = 0; tile < tiles; ++tile) {
+        attend_to_run(Range{0, count}.part(tile, tiles), {first, first + kRunKeys});
+      }
+    }
+    for (int32_t query = 0; query < count; ++query) {
+      vectors_.scale_and_convert(weighted_values(query), head_size_, 1 / states_[query].sum,
+                                 pass_.output.type, pass_.output.at(row_of(query), column_of(query)));
+    }
+  }
+
+ private:
+  [[nodiscard]] int32_t token_of(int32_t query) const {
+    return (item_.queries.begin + query) / heads_.size();
+  }
+  [[nodiscard]] int32_t row_of(int32_t query) const { return item_.sequence->first_row + token_of(query); }
+  [[nodiscard]] int32_t column_of(int32_t query) const {
+    return (heads_.begin + (item_.queries.begin + query) % heads_.size()) * head_size_;
+  }
+  [[nodiscard]] size_t query_bytes() const { return value_width_ * size_of(input_type_); }
+  float* weighted_values(int32_t query) { return weighted_values_ + query * value_width_; }
+
+  // The positions that any of these queries sees.
+  [[nodiscard]] Range visible_to(Range queries) const {
+    const int32_t first = item_.sequence->first_position + token_of(queries.begin);
+    const int32_t last = item_.sequence->first_position + token_of(queries.end - 1);
+    return {pass_.op.window ? std::max(first + 1 - *pass_.op.window, 0) : 0, last + 1};
+  }
+
+  void start(int32_t query) {
+    vectors_.scale_and_convert(pass_.projections.floats(row_of(query)) + column_of(query), head_size_, 1,
+                               input_type_, queries_ + query * query_bytes());
+    std::fill_n(weighted_values(query), value_width_, 0.0F);
+    states_[query] = {.maximum = std::numeric_limits<float>::lowest(), .sum = 0};
+  }
+
+  void attend_to_run(Range queries, Range run) {
+    const Range visible = visible_to(queries);
+    const Range keys{std::max(run.begin, visible.begin / kBlockTokens * kBlockTokens),
+                     std::min(run.end, visible.end)};
+    if (keys.size() <= 0) return;
+    const Range blocks{keys.begin / kBlockTokens, divide_up(keys.end, kBlockTokens)};
+    score(queries, blocks);
+    for (int32_t query = queries.begin; query < queries.end; ++query) {
+      const Range own = visible_to({query, query + 1});
+      const int32_t row = query - queries.begin;
+      vectors_.continue_softmax({.scores = scores_[row],
+                                 .count = blocks.size() * kBlockTokens,
+                                 .visible = {own.begin - keys.begin, own.end - keys.begin},
+                                 .scale = pass_.op.scale,
+                                 .state = &states_[query],
+                                 .weighted_values = weighted_values(query),
+                                 .value_width = value_width_,
+                                 .weights = weights_[row],
+                                 .weight_type = input_type_});
+    }
+    add_values(queries, blocks, keys.size());
+  }
+
+  void score(Range queries, Range blocks) {
+    Tile tile{.rows = queries.size(),
+              .lines = cache_.key_lines(),
+              .input = queries_ + queries.begin * query_bytes(),
+              .input_stride = query_bytes(),
+              .sums_stride = kRunKeys};
+    const size_t keys = cache_.keys(pass_.op.layer, item_.kv_head);
+    for (int32_t first = blocks.begin; first < blocks.end; first += kTilePanels) {
+      tile.panel_count = std::min(kTilePanels, blocks.end - first);
+      tile.sums = scores_[0] + (first - blocks.begin) * kBlockTokens;
+      for (int32_t panel = 0; panel < tile.panel_count; ++panel) {
+        tile.panels[panel] = cache_.block(blocks_[first + panel]) + keys;
+      }
+      multiply_tile_(tile);
+    }
+  }
+
+  void add_values(Range queries, Range blocks, int32_t key_count) {
+    size_t block_offsets[kRunBlocks];
+    for (int32_t block = blocks.begin; block < blocks.end; ++block) {
+      block_offsets[block - blocks.begin] = blocks_[block] * cache_.block_bytes();
+    }
+    Tile tile{.rows = queries.size(),
+              .lines = lines_for_depth(cache_.type(), key_count),
+              .input = weights_[0],
+              .input_stride = sizeof weights_[0],
+              .segment_offsets = block_offsets,
+              .segment_lines = cache_.value_lines(),
+              .sums_stride = static_cast<size_t>(value_width_),
+              .accumulate = true};
+    for (int32_t first = 0; first < cache_.value_panels(); first += kTilePanels) {
+      tile.panel_count = std::min(kTilePanels, cache_.value_panels() - first);
+      tile.sums = weighted_values(queries.begin) + first * kPanelColumns;
+      for (int32_t panel = 0; panel < tile.panel_count; ++panel) {
+        tile.panels[panel] = cache_.block(0) + cache_.values(pass_.op.layer, item_.kv_head, first + panel);
+      }
+      multiply_tile_(tile);
+    }
+  }
+
+  const AttentionPass& pass_;
+  const KvCache& cache_;
+  const VectorKernels& vectors_;
+  DType input_type_;
+  TileFunction multiply_tile_;
+  const AttentionItem& item_;
+  const AttentionItem* next_item_;
+  int32_t head_size_;
+  int32_t value_width_;
+  Range heads_;
+  const int32_t* blocks_;
+
+  alignas(kLineBytes) std::byte queries_[kItemQueries * kLargestHeadSize * sizeof(float)];
+  alignas(kLineBytes) float weighted_values_[kItemQueries * kLargestHeadSize];
+  alignas(kLineBytes) float scores_[kTileRows][kRunKeys];
+  alignas(kLineBytes) std::byte weights_[kTileRows][kRunKeys * sizeof(float)];
+  SoftmaxState states_[kItemQueries];
+};
+
+}  // namespace
+
+void plan_attention(const Batch& batch, const AttentionShape& shape, std::vector<AttentionItem>& items) {
+  items.clear();
+  for (const SequenceRows& sequence : batch.sequences) {
+    for (int32_t kv_head = 0; kv_head < shape.kv_heads(); ++kv_head) {
+      const int32_t queries = sequence.row_count * shape.groups[kv_head].size();
+      for (int32_t first = 0; first < queries; first += kItemQueries) {
+        items.push_back({&sequence, kv_head, {first, std::min(first + kItemQueries, queries)}});
+      }
+    }
+  }
+}
+
+void attend(const AttentionPass& pass, const InstructionSet& instructions, Team::Member& member) {
+  member.share(static_cast<int32_t>(pass.items.size()),
+               [&](int32_t item) { ItemAttention(pass, instructions, item).run(); });
+}
+
+}  // namespace shardwise::kernels::cpu

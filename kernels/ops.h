@@ -1,0 +1,124 @@
+// The operations that a model is written in. Each is plain data; a backend runs a list of them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "kernels/dtype.h"
+#include "kernels/range.h"
+
+namespace shardwise::kernels {
+
+// Indices into Shard::matrices and Shard::vectors.
+enum class MatrixId : int32_t {};
+enum class VectorId : int32_t {};
+
+// [rows][width] activations in the workspace. See Workspace for what the padding holds.
+struct Buffer {
+  size_t offset = 0;  // Bytes.
+  size_t stride = 0;  // Bytes from one row to the next.
+  int32_t width = 0;
+  DType type = DType::kF32;
+};
+
+// Which count of rows an op covers: the batch's tokens, or its output_rows once gathered.
+enum class Rows : uint8_t { kTokens, kOutputs };
+
+enum class Activation : uint8_t { kNone, kSilu, kGeluTanh, kGeluErf, kRelu };
+enum class NormKind : uint8_t { kRms, kLayer };
+
+// Looks up each row's token or position. An index outside `held` gives zeros: another rank holds it.
+struct Embed {
+  enum class Index : uint8_t { kToken, kPosition };
+  Index index = Index::kToken;
+  MatrixId table{};
+  Range held;
+  bool accumulate = false;
+  Buffer output;  // fp32
+};
+
+struct Norm {
+  NormKind kind = NormKind::kRms;
+  float epsilon = 0;
+  VectorId scale{};
+  std::optional<VectorId> shift;
+};
+
+// residual += addend; output = norm(residual).
+struct AddNorm {
+  Rows rows = Rows::kTokens;
+  Buffer residual;               // fp32
+  std::optional<Buffer> addend;  // fp32
+  Norm norm;
+  Buffer output;
+};
+
+// output = activation(input x matrix + bias). A gated matrix gives activation(gate) * up, and its bias is
+// the gate's followed by up's.
+struct Linear {
+  Rows rows = Rows::kTokens;
+  Buffer input;
+  MatrixId matrix{};
+  std::optional<VectorId> bias;
+  Activation activation = Activation::kNone;
+  Buffer output;
+};
+
+// Replaces the buffer with its sum over the ranks.
+struct AllReduce {
+  Rows rows = Rows::kTokens;
+  Buffer buffer;  // fp32
+};
+
+// Each row's cosines, then its sines, of position x frequency, both times `scale`. All layers share them.
+struct RotaryAngles {
+  VectorId frequencies{};
+  float scale = 1;
+  Buffer output;  // fp32 [head size]
+};
+
+// Takes [queries | keys | values]. Normalises and rotates each query (in place) and key, where asked, and
+// stores the keys and values in the cache. Rotation pairs element i with element i + head size / 2.
+struct RotateAndStore {
+  int32_t layer = 0;
+  Buffer projections;  // fp32
+  std::optional<Norm> query_norm;
+  std::optional<Norm> key_norm;
+  std::optional<Buffer> angles;
+};
+
+// Causal attention over the paged cache. The queries lead each row of `projections`.
+struct Attention {
+  int32_t layer = 0;
+  Buffer projections;  // fp32
+  float scale = 1;
+  std::optional<int32_t> window;  // A query sees this many keys, its own included.
+  Buffer output;
+};
+
+// output[i] = input[output_rows[i]]
+struct GatherOutputs {
+  Buffer input;
+  Buffer output;
+};
+
+// Applies the batch's block_copies.
+struct CopyBlocks {};
+
+// Multiplies the outputs by this rank's part of the head, and answers the questions for the tokens it holds.
+// The logits stay inside the op, so that a backend can bound their memory. The log-sum of no tokens is minus
+// infinity, and a probe of a token held elsewhere gives 0.
+struct TopCandidates {
+  Buffer input;
+  MatrixId head{};
+  Range held;
+};
+
+using Op = std::variant<Embed, AddNorm, Linear, AllReduce, RotaryAngles, RotateAndStore, Attention,
+                        GatherOutputs, CopyBlocks, TopCandidates>;
+using Program = std::vector<Op>;
+
+}  // namespace shardwise::kernels
