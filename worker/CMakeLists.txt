@@ -1,1 +1,9 @@
+pkg_check_modules(Hwloc REQUIRED IMPORTED_TARGET hwloc>=2.0)
+
+shardwise_library(shardwise_checkpoint FOLDERS checkpoint PUBLIC shardwise_kernels
+                  PRIVATE nlohmann_json::nlohmann_json)
+shardwise_library(shardwise_model FOLDERS model model/families PUBLIC shardwise_checkpoint)
 shardwise_library(shardwise_engine FOLDERS engine PUBLIC shardwise_kernels shardwise_wire)
+shardwise_library(shardwise_worker FOLDERS . resources PUBLIC shardwise_kernels
+                  PRIVATE shardwise_model shardwise_engine shardwise_cpu shardwise_collectives spdlog::spdlog
+                          PkgConfig::Hwloc)

@@ -22,6 +22,7 @@ struct ReplicaOptions {
   std::optional<uint64_t> kv_memory;  // Bytes per rank.
   std::optional<int32_t> max_context;
   double memory_fraction = 0.9;  // The share of the host's available memory that its ranks may take.
+  bool commit_kv_memory = true;  // Start a little later, so that the first requests wait for no page faults.
 };
 
 struct RankOptions {

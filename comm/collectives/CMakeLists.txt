@@ -1,0 +1,5 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED COMPONENTS CXX)
+
+shardwise_library(shardwise_collectives FOLDERS . PUBLIC shardwise_kernels PRIVATE MPI::MPI_CXX)
+target_compile_options(shardwise_collectives PRIVATE -O3)

@@ -1,0 +1,16 @@
+// Each family turns a config.json into a ModelSpec. Defaults are those of its transformers configuration
+// class.
+#pragma once
+
+#include "worker/checkpoint/json_object.h"
+#include "worker/model/spec.h"
+
+namespace shardwise::worker {
+
+ModelSpec read_gpt2(const JsonObject& config);
+ModelSpec read_llama(const JsonObject& config);
+ModelSpec read_mistral(const JsonObject& config);
+ModelSpec read_qwen2(const JsonObject& config);
+ModelSpec read_qwen3(const JsonObject& config);
+
+}  // namespace shardwise::worker

@@ -1,0 +1,76 @@
+#include "worker/model/spec.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "kernels/noise.h"
+#include "worker/checkpoint/mapped_file.h"
+#include "worker/model/families/families.h"
+#include "worker/model/inspect.h"
+
+namespace shardwise::worker {
+namespace {
+
+struct Family {
+  std::string_view model_type;
+  ModelSpec (*read)(const JsonObject& config);
+};
+
+constexpr Family kFamilies[] = {
+    {"gpt2", read_gpt2},   {"llama", read_llama}, {"mistral", read_mistral},
+    {"qwen2", read_qwen2}, {"qwen3", read_qwen3},
+};
+
+const Family& find_family(const JsonObject& config) {
+  const std::string model_type = config.text("model_type");
+  std::vector<std::string_view> known;
+  for (const Family& family : kFamilies) {
+    if (family.model_type == model_type) return family;
+    known.push_back(family.model_type);
+  }
+  const auto classes =
+      config.has("architectures") ? config.texts("architectures") : std::vector<std::string>{};
+  config.reject(
+      "model_type",
+      fmt::format("is '{}'{}, an architecture that is not supported; those supported are {}", model_type,
+                  classes.empty() ? "" : " (" + classes.front() + ")", fmt::join(known, ", ")));
+}
+
+// Layout is left out, so that copies saved with other line endings or a byte-order mark agree.
+uint64_t fingerprint_of(std::string_view text) {
+  uint64_t hash = 0;
+  for (const unsigned char byte : text) {
+    if (byte > ' ' && byte < 0x80) hash = kernels::random_bits(hash, byte);
+  }
+  return hash;
+}
+
+}  // namespace
+
+ModelSpec read_model_spec(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "config.json";
+  if (!exists(path) && exists(folder / "adapter_config.json")) {
+    throw std::runtime_error(folder.string() + " is a PEFT adapter, and adapters are not supported");
+  }
+  const MappedFile file(path);
+  const JsonObject config(file.bytes(), path.string());
+  const Family& family = find_family(config);
+  if (config.has("quantization_config")) {
+    config.reject("quantization_config",
+                  fmt::format("asks for '{}', and quantised checkpoints are not supported",
+                              config.object("quantization_config").text("quant_method", "quantisation")));
+  }
+  ModelSpec spec = family.read(config);
+  spec.fingerprint = fingerprint_of(file.bytes());
+  return spec;
+}
+
+ModelSummary inspect_model(const std::filesystem::path& folder) {
+  const ModelSpec spec = read_model_spec(folder);
+  return {.vocabulary_size = spec.vocabulary_size,
+          .context_length = spec.context_length,
+          .query_heads = spec.decoder.attention.query_heads,
+          .fingerprint = spec.fingerprint};
+}
+
+}  // namespace shardwise::worker

@@ -1,0 +1,55 @@
+#include "worker/rank.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "worker/leader.h"
+#include "worker/replica_executor.h"
+#include "worker/resources/cores.h"
+
+namespace shardwise::worker {
+namespace {
+
+int load_and_serve(const RankOptions& options, collectives::Group& group,
+                   std::optional<CoordinatorLink>& link) {
+  LoadedModel model = load_model(options, group);
+  ReplicaExecutor executor(model, group);
+  if (!group.is_leader()) {
+    executor.follow();
+    return 0;
+  }
+  const int exit_status = lead(model, executor, *link);
+  executor.dismiss_followers();
+  return exit_status;
+}
+
+void report_failure(std::optional<CoordinatorLink>& link, const std::string& reason) {
+  spdlog::error("{}", reason);
+  if (link) link->announce({.state = wire::ReplicaState::kFailed, .failure = reason});
+  link.reset();
+}
+
+}  // namespace
+
+int run_rank(const RankOptions& options) {
+  // A rank that outlived its mpirun would wait for its peers for ever.
+  if (collectives::launched_as_rank()) prctl(PR_SET_PDEATHSIG, SIGKILL);
+  undo_default_binding();
+  const std::unique_ptr<collectives::Group> group = collectives::join_group();
+  std::optional<CoordinatorLink> link;
+  try {
+    if (group->is_leader()) link.emplace(options.coordinator, options.orphan_timeout);
+    return load_and_serve(options, *group, link);
+  } catch (const LoadFailure& failure) {
+    if (group->is_leader()) report_failure(link, failure.what());
+    return 1;
+  } catch (const std::exception& error) {
+    report_failure(link, fmt::format("rank {} failed: {}", group->rank(), error.what()));
+    group->abort();
+    return 1;
+  }
+}
+
+}  // namespace shardwise::worker
