@@ -11,6 +11,7 @@ std::span<const LimitFlag> limit_flags() {
   static constexpr LimitFlag kFlags[] = {
       {"--max-request-size", "Largest request", kBytes, &Limits::request_bytes},
       {"--max-request-depth", "Deepest nesting of a request's JSON", kCount, &Limits::request_depth},
+      {"--max-id-size", "Longest id of a request", kBytes, &Limits::id_bytes},
       {"--max-samples", "Most outputs of one request", kCount, &Limits::samples},
       {"--max-output-tokens", "Most tokens in all the outputs of one request", kCount,
        &Limits::output_tokens},

@@ -11,6 +11,7 @@ namespace shardwise::coordinator {
 struct Limits {
   uint64_t request_bytes = 16 << 20;
   uint64_t request_depth = 64;
+  uint64_t id_bytes = 4096;
   uint64_t samples = 1024;
   uint64_t output_tokens = 4 << 20;
   uint64_t top_logprobs = 256;

@@ -25,6 +25,7 @@ struct RequestField {
   std::string_view name;  // "max_new_tokens", whose flag is --max-new-tokens.
   FieldKind kind;
   std::string_view description;
+  bool has_model_default = false;  // Whether transformers' generate() knows it, so that a model may set it.
 };
 
 // Every field but `type`, `id` and the inputs (`prompt`, `input_ids`, `messages`).

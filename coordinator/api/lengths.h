@@ -1,0 +1,43 @@
+// How much of a prompt is kept and how much is generated, given the room that a replica has.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "comm/wire/job.h"
+#include "coordinator/api/limits.h"
+
+namespace shardwise::coordinator {
+
+// The lengths that the request and the model ask for.
+struct LengthRules {
+  std::optional<int32_t> max_new_tokens;  // As in transformers, these two override the next two.
+  std::optional<int32_t> min_new_tokens;
+  std::optional<int32_t> max_length;
+  int32_t min_length = 0;
+  bool maximum_is_requested = false;  // Then it is honoured or refused; a model's own maximum shrinks to fit.
+  bool truncate_to_fit = false;
+  std::optional<int32_t> truncate_to;
+  int32_t trailing_special_tokens = 0;
+  bool prompt_is_partial = false;  // Tokenising gave up, far past the context.
+};
+
+struct Lengths {
+  int32_t prompt = 0;
+  int32_t max_new_tokens = 0;
+  int32_t min_new_tokens = 0;
+  int32_t least_room = 0;  // A replica with less would refuse the request, or truncate it further.
+};
+
+// The prompt's length after truncation.
+size_t kept_prompt_length(const LengthRules& rules, size_t prompt_length, int32_t longest_sequence);
+
+// Keeps the start, and the special tokens at the end.
+void truncate_prompt(const LengthRules& rules, size_t length, std::vector<int32_t>& prompt);
+
+// Throws RequestError if the job cannot fit in sequences of this length.
+Lengths resolve_lengths(const LengthRules& rules, const wire::Job& job, int32_t longest_sequence,
+                        const Limits& limits);
+
+}  // namespace shardwise::coordinator
