@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -20,6 +21,10 @@ class Client {
   // The next reply, or nothing if `wait` passes or a signal arrives first. A slow request is waited for as
   // long as the coordinator lives. Throws std::runtime_error if it never answers, or goes away.
   std::optional<nlohmann::json> receive(std::chrono::milliseconds wait);
+
+ private:
+  class Connection;
+  std::unique_ptr<Connection> connection_;
 };
 
 }  // namespace shardwise::client
