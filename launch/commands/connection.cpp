@@ -8,8 +8,8 @@ using nlohmann::json;
 
 Connection::Connection(const Settings& settings, const json& planned_request) {
   if (!settings.connect) {
-    ModelFiles files(settings.model, ModelUse::kRun);
-    cluster_ = std::make_unique<LocalCluster>(settings, files, LocalCluster::Audience::kThisProcess);
+    cluster_ = std::make_unique<LocalCluster>(settings, LocalCluster::Audience::kThisProcess,
+                                              planned_request.is_null() ? "" : planned_request.dump());
   }
   client_.emplace(cluster_ ? cluster_->endpoint() : *settings.connect);
 }
@@ -24,8 +24,10 @@ json Connection::receive() {
     reply = std::move(kept_.front());
     kept_.pop_front();
   }
-  if (reply.at("type") == "error") throw std::runtime_error(reply.at("message").get<std::string>());
-  return reply;
+  if (reply.at("type") != "error") return reply;
+  // Our own cluster is stopping, and knows more of the reason than its reply does.
+  if (cluster_ && reply.at("code") == "unavailable") cluster_->wait_until_stopped();
+  throw std::runtime_error(reply.at("message").get<std::string>());
 }
 
 json Connection::status() {
@@ -45,8 +47,9 @@ json Connection::receive_from_socket() {
   // A reply ends the wait at once. The limit is for a request that a stopping coordinator never read.
   constexpr std::chrono::milliseconds kWait{200};
   for (;;) {
+    const bool has_stopped = cluster_ && cluster_->has_stopped();
     if (std::optional<json> reply = client_->receive(kWait)) return std::move(*reply);
-    if (cluster_ && cluster_->has_stopped()) throw std::runtime_error("the coordinator has stopped");
+    if (has_stopped) throw std::runtime_error("the coordinator has stopped");
   }
 }
 

@@ -40,6 +40,15 @@ std::string describe_timings(const Timeline& times, const json& usage) {
   return line;
 }
 
+void print_replica(Connection& connection) {
+  try {
+    const json replica = first_loaded_replica(connection.status());
+    if (!replica.is_null()) fmt::print(stderr, "{}\n", summarise_replica(replica));
+  } catch (const std::runtime_error&) {
+    // The cluster has stopped already. The replies that it left say whether it finished first.
+  }
+}
+
 // Ends a line of text that an error cuts short, so that the message starts a line of its own.
 class TextStream {
  public:
@@ -66,6 +75,7 @@ class TextStream {
 void run_generate(const Settings& settings) {
   Timeline times{.start = Clock::now()};
   json request = build_request(*settings.prompt, settings.generation);
+  check_without_model(request, settings);
   const bool prints_reply = settings.json || request.value("num_return_sequences", json(1)) > 1;
   const bool streams_text = !prints_reply && request.value("stream", true);
   // Deltas time the first token even where they are not shown.
@@ -79,10 +89,7 @@ void run_generate(const Settings& settings) {
   times.first_reply = Clock::now();
   times.tokens_in_first_reply = reply.value("token_ids", json::array()).size();
   times.loaded = connection.ready_time();
-  if (!settings.connect && !is_quiet) {
-    const json replica = first_loaded_replica(connection.status());
-    if (!replica.is_null()) fmt::print(stderr, "{}\n", summarise_replica(replica));
-  }
+  if (!settings.connect && !is_quiet) print_replica(connection);
 
   TextStream text;
   for (; reply.at("type") == "delta"; reply = connection.receive()) {

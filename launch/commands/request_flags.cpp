@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "coordinator/api/decoding_rules.h"
+#include "coordinator/api/field_checks.h"
+#include "coordinator/api/request_error.h"
 #include "launch/cli/values.h"
 
 namespace shardwise::launch {
@@ -102,6 +105,22 @@ json build_request(const std::string& prompt, const std::vector<GenerationFlag>&
     throw UsageError(argument + ": " + error.what());
   }
   return request;
+}
+
+void check_without_model(const json& request, const Settings& settings) {
+  coordinator::Limits limits = settings.limits;
+  if (settings.connect) {
+    for (const auto& limit : coordinator::limit_flags()) limits.*limit.field = INT32_MAX;
+  }
+  // The most lenient model samples by default, and has every token.
+  const coordinator::ModelDefaults defaults{.fields = {{"do_sample", true}}};
+  try {
+    const json fields = coordinator::parse_request_fields(request.dump());
+    const coordinator::Settings rules(fields, defaults, /*vocabulary_size=*/INT32_MAX);
+    resolve_output_count(rules, resolve_decoding(rules, limits).do_sample, limits);
+  } catch (const coordinator::RequestError& error) {
+    throw UsageError(error.what());
+  }
 }
 
 }  // namespace shardwise::launch

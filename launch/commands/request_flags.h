@@ -13,7 +13,10 @@ namespace shardwise::launch {
 // "--max-new-tokens" for "max_new_tokens"
 std::string flag_of(std::string_view field);
 
-// Throws UsageError on a value of the wrong form. Ranges are for the coordinator to check.
+// Throws UsageError on a value of the wrong form.
 nlohmann::json build_request(const std::string& prompt, const std::vector<GenerationFlag>& flags);
+
+// Throws UsageError if the coordinator would refuse the request's decoding rules, whatever the model.
+void check_without_model(const nlohmann::json& request, const Settings& settings);
 
 }  // namespace shardwise::launch

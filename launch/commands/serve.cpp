@@ -1,4 +1,6 @@
 // `serve`, and `coordinator`, which is the same without a replica of its own.
+#include <spdlog/spdlog.h>
+
 #include <nlohmann/json.hpp>
 
 #include "launch/commands/commands.h"
@@ -21,8 +23,7 @@ void announce(const std::string& listen, const std::string& workers = "") {
 }  // namespace
 
 void run_serve(const Settings& settings) {
-  ModelFiles files(settings.model, ModelUse::kRun);
-  LocalCluster cluster(settings, files, LocalCluster::Audience::kListenEndpoint);
+  LocalCluster cluster(settings, LocalCluster::Audience::kListenEndpoint);
   if (cluster.wait_until_ready()) announce(cluster.endpoint());
   cluster.wait_until_stopped();
 }
@@ -31,6 +32,10 @@ void run_coordinator(const Settings& settings) {
   const ModelFiles files(settings.model, ModelUse::kText);
   coordinator::CoordinatorOptions options = coordinator_options(settings, files);
   options.worker_endpoint = settings.workers;
+  options.on_replica_ready = [] { spdlog::info("a replica is ready"); };
+  options.on_replica_failed = [](const std::string& reason) {
+    spdlog::error("a replica failed: {}", reason);
+  };
   coordinator::Coordinator coordinator(std::move(options));
   const ShutdownHandler shutdown([&](int signal) { stop_on_signal(coordinator, signal); });
   announce(coordinator.client_endpoint(), coordinator.worker_endpoint());

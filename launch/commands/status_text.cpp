@@ -29,21 +29,23 @@ std::string describe_memory(const json& rank) {
 
 std::string summarise_replica(const json& replica) {
   const json& ranks = replica.at("ranks");
-  return fmt::format("{} of {}, {}; {}{}", counted(ranks.size(), "rank"), describe_compute(ranks.at(0)),
-                     replica.at("precision").get<std::string>(), describe_memory(ranks.at(0)),
-                     ranks.size() > 1 ? " on rank 0" : "");
+  return fmt::format("{} of {}, {}; {}{}; up to {} tokens", counted(ranks.size(), "rank"),
+                     describe_compute(ranks.at(0)), replica.at("precision").get<std::string>(),
+                     describe_memory(ranks.at(0)), ranks.size() > 1 ? " on rank 0" : "",
+                     replica.at("longest_sequence").get<int>());
 }
 
 std::string describe_cluster(const json& status) {
-  std::string text = fmt::format("{}: {}, {}\n", status.value("model", "cluster"),
-                                 status.at("ready") == true ? "ready" : "not ready",
-                                 counted(status.at("replicas").size(), "replica"));
+  std::string text =
+      fmt::format("{}: {}, {}, {} waiting\n", status.at("model").get<std::string>(),
+                  status.at("ready") == true ? "ready" : "not ready",
+                  counted(status.at("replicas").size(), "replica"), counted(status.at("waiting"), "request"));
   int replica_index = 0;
   for (const json& replica : status.at("replicas")) {
-    text += fmt::format("replica {}: {}, {} running, {} waiting, {} of {} KV blocks in use\n",
-                        replica_index++, replica.at("state").get<std::string>(), replica.value("running", 0),
-                        replica.value("waiting", 0), replica.value("blocks_in_use", 0),
-                        replica.value("blocks", 0));
+    text += fmt::format("replica {}: {}, {} running, {} of {} KV blocks in use\n", replica_index++,
+                        replica.at("state").get<std::string>(), counted(replica.at("running"), "request"),
+                        replica.at("blocks_in_use").get<int>(), replica.at("blocks").get<int>());
+    if (replica.contains("failure")) text += "  " + replica.at("failure").get<std::string>() + "\n";
     int rank_index = 0;
     for (const json& rank : replica.at("ranks")) {
       text += fmt::format("  rank {}: {} pid {}, {}, {}\n", rank_index++, rank.at("host").get<std::string>(),
@@ -55,7 +57,7 @@ std::string describe_cluster(const json& status) {
 
 json first_loaded_replica(const json& status) {
   for (const json& replica : status.at("replicas")) {
-    if (replica.at("state") == "ready" || replica.at("state") == "draining") return replica;
+    if (replica.at("state") != "failed" && !replica.at("ranks").empty()) return replica;
   }
   return nullptr;
 }

@@ -6,7 +6,7 @@
 
 namespace shardwise::launch {
 
-// "2 ranks x 4 threads on cpu (avx2), bf16, 1.59 GiB of weights and 512 MiB of KV cache per rank"
+// One line: its ranks, threads, precision, memory and longest sequence.
 std::string summarise_replica(const nlohmann::json& replica);
 
 // A line for each replica and each rank.

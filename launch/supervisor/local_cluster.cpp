@@ -6,14 +6,15 @@
 #include <csignal>
 #include <cstdio>
 
+#include "coordinator/api/request.h"
 #include "launch/supervisor/replica_command.h"
 #include "launch/system/topology.h"
 
 namespace shardwise::launch {
 namespace {
 
-// A rank that fails says why before it exits, but its exit may reach us before its message does.
-constexpr std::chrono::milliseconds kExplanationDelay{250};
+// A replica's exit and the coordinator's word of it come within this of each other, in either order.
+constexpr std::chrono::seconds kExitDelay{1};
 
 int choose_ranks(const Settings& settings, const worker::ModelSummary& model) {
   if (!settings.ranks) return std::min(count_available_numa_nodes(), model.query_heads);
@@ -23,6 +24,11 @@ int choose_ranks(const Settings& settings, const worker::ModelSummary& model) {
                     settings.model.name, model.query_heads));
   }
   return *settings.ranks;
+}
+
+void check_request(const coordinator::CoordinatorOptions& options, const std::string& request) {
+  const auto parsed = coordinator::RequestParser(options.model, options.limits).parse(request);
+  if (const auto* error = std::get_if<coordinator::RequestError>(&parsed)) throw *error;
 }
 
 }  // namespace
@@ -48,7 +54,8 @@ void stop_on_signal(coordinator::Coordinator& coordinator, int signal) {
   }
 }
 
-LocalCluster::LocalCluster(const Settings& settings, ModelFiles& files, Audience audience) {
+LocalCluster::LocalCluster(const Settings& settings, Audience audience, const std::string& planned_request) {
+  ModelFiles files(settings.model, ModelUse::kRun);
   const int ranks = choose_ranks(settings, files.summary());
   coordinator::CoordinatorOptions options = coordinator_options(settings, files);
   const auto use_folder = [&](const RunFolder& folder) {
@@ -60,6 +67,7 @@ LocalCluster::LocalCluster(const Settings& settings, ModelFiles& files, Audience
     const RunFolder trial_folder;
     use_folder(trial_folder);
     const coordinator::Coordinator trial(options);
+    if (!planned_request.empty()) check_request(options, planned_request);
   }
   files.fetch_weights();
 
@@ -79,7 +87,9 @@ LocalCluster::LocalCluster(const Settings& settings, ModelFiles& files, Audience
   };
   options.on_replica_failed = [this](const std::string& reason) {
     const std::lock_guard lock(mutex_);
-    fail(reason);
+    replica_has_failed_ = true;
+    reported_failure_ = reason;
+    coordinator_->abort("the replica failed: " + reason);
   };
   coordinator_.emplace(std::move(options));
   coordinator_thread_ = std::thread(&LocalCluster::run_coordinator, this);
@@ -95,66 +105,75 @@ std::optional<std::chrono::steady_clock::time_point> LocalCluster::ready_time() 
   return ready_time_;
 }
 
-bool LocalCluster::has_stopped() const {
-  const std::lock_guard lock(mutex_);
-  throw_if_failed();
+bool LocalCluster::has_stopped() {
+  std::unique_lock lock(mutex_);
+  if (has_stopped_) throw_if_failed(lock);
   return has_stopped_;
 }
 
 bool LocalCluster::wait_until_ready() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return ready_time_ || has_stopped_; });
-  throw_if_failed();
+  throw_if_failed(lock);
   return !has_stopped_;
 }
 
 void LocalCluster::wait_until_stopped() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return has_stopped_; });
-  throw_if_failed();
+  throw_if_failed(lock);
 }
 
 void LocalCluster::start_replica(const Settings& settings, const ModelFiles& files, int ranks) {
+  // A rank's error explains a failure, whatever the log shows.
+  const std::string log_level = settings.log_level == "off" ? "error" : settings.log_level;
   std::vector<std::string> arguments = {files.folder(), "--coordinator=" + folder_->endpoint("workers"),
-                                        "--log-level=" + settings.log_level};
+                                        "--log-level=" + log_level};
   arguments.insert(arguments.end(), settings.worker_arguments.begin(), settings.worker_arguments.end());
+
+  output_.emplace(/*is_mpirun=*/ranks > 1, /*shows_errors=*/log_level == "info" || log_level == "debug");
   const auto on_output = [this](std::string_view line) {
-    if (output_.admit(line)) std::fwrite(line.data(), 1, line.size(), stderr);
-  };
-  const auto on_exit = [this, ranks](ChildExit ending) {
-    on_replica_exit(output_.describe_exit(ending, /*is_mpirun=*/ranks > 1));
+    std::unique_lock lock(mutex_);
+    if (!output_->admit(line)) return;
+    lock.unlock();
+    std::fwrite(line.data(), 1, line.size(), stderr);
   };
   replica_.emplace(replica_command(ranks, arguments, folder_->path()),
-                   ChildProcess::Observer{.on_output = on_output, .on_exit = on_exit});
+                   ChildProcess::Observer{on_output, [this](ChildExit ending) { on_replica_exit(ending); }});
 }
 
 void LocalCluster::run_coordinator() {
-  std::optional<std::string> failure;
+  std::exception_ptr failure;
   try {
     coordinator_->run();
-  } catch (const std::exception& error) {
-    failure = error.what();
+  } catch (...) {
+    failure = std::current_exception();
   }
   const std::lock_guard lock(mutex_);
-  if (!failure_) failure_ = failure;
+  coordinator_failure_ = failure;
   has_stopped_ = true;
   changed_.notify_all();
 }
 
-void LocalCluster::on_replica_exit(const std::string& description) {
+void LocalCluster::on_replica_exit(ChildExit ending) {
   std::unique_lock lock(mutex_);
+  replica_exit_ = ending;
+  changed_.notify_all();
   if (!coordinator_) return;
-  if (!changed_.wait_for(lock, kExplanationDelay, [&] { return has_stopped_; })) fail(description);
+  // A clean exit follows the coordinator's order to shut down.
+  if (ending.status == 0 && ending.signal == 0)
+    changed_.wait_for(lock, kExitDelay, [&] { return has_stopped_; });
+  if (has_stopped_) return;
+  replica_has_failed_ = true;
+  coordinator_->abort("the replica failed: " + output_->explain_failure(reported_failure_, ending));
 }
 
-void LocalCluster::fail(const std::string& reason) {
-  if (failure_) return;
-  failure_ = "the replica failed: " + reason;
-  coordinator_->abort(*failure_);
-}
-
-void LocalCluster::throw_if_failed() const {
-  if (failure_) throw std::runtime_error(*failure_);
+void LocalCluster::throw_if_failed(std::unique_lock<std::mutex>& lock) {
+  if (coordinator_failure_) std::rethrow_exception(coordinator_failure_);
+  if (!replica_has_failed_) return;
+  changed_.wait_for(lock, kExitDelay, [&] { return replica_exit_.has_value(); });
+  throw std::runtime_error("the replica failed: " +
+                           output_->explain_failure(reported_failure_, replica_exit_));
 }
 
 }  // namespace shardwise::launch

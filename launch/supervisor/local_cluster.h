@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <exception>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -29,36 +30,38 @@ class LocalCluster {
  public:
   enum class Audience : uint8_t { kThisProcess, kListenEndpoint };
 
-  // Downloads the weights if need be, and returns while the replica is still loading them.
-  LocalCluster(const Settings& settings, ModelFiles& files, Audience audience);
+  // Downloads the weights if need be, and returns while the replica is still loading them. What can be
+  // refused, `planned_request` included, is refused before the download.
+  LocalCluster(const Settings& settings, Audience audience, const std::string& planned_request = "");
   ~LocalCluster();
 
   [[nodiscard]] std::string endpoint() const { return coordinator_->client_endpoint(); }
   [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> ready_time() const;
 
   // These throw, with the cause, once the replica has failed.
-  [[nodiscard]] bool has_stopped() const;
+  [[nodiscard]] bool has_stopped();
   bool wait_until_ready();  // False if a signal stops the cluster first.
   void wait_until_stopped();
 
  private:
   void start_replica(const Settings& settings, const ModelFiles& files, int ranks);
   void run_coordinator();
-  void on_replica_exit(const std::string& description);
-  // The caller of these two holds the mutex.
-  void fail(const std::string& reason);
-  void throw_if_failed() const;
+  void on_replica_exit(ChildExit ending);
+  void throw_if_failed(std::unique_lock<std::mutex>& lock);
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<std::chrono::steady_clock::time_point> ready_time_;
-  std::optional<std::string> failure_;
   bool has_stopped_ = false;
+  bool replica_has_failed_ = false;
+  std::string reported_failure_;
+  std::optional<ChildExit> replica_exit_;
+  std::optional<ReplicaOutput> output_;
+  std::exception_ptr coordinator_failure_;
 
   // Destroyed from the last to the first: each may be used by the threads of those after it.
   std::optional<RunFolder> folder_;
   std::optional<coordinator::Coordinator> coordinator_;
-  ReplicaOutput output_;
   std::optional<ChildProcess> replica_;
   std::optional<ShutdownHandler> shutdown_;
   std::thread coordinator_thread_;

@@ -9,17 +9,22 @@ namespace shardwise::launch {
 namespace {
 
 constexpr size_t kMostBannerBytes = 16 << 10;
+// As start_logging() writes it.
+constexpr std::string_view kErrorLabel = "shardwise-worker: error: ";
 // mpirun reports a rank's signal as a shell does.
 constexpr int kSignalStatusBase = 128;
 
-std::string describe_kill(std::string_view victim, int signal) {
-  return fmt::format("{} was killed by signal {} ({}){}", victim, signal, strsignal(signal),
-                     signal == SIGKILL ? ", as happens when the system runs out of memory" : "");
+std::string_view without_newlines_at_end(std::string_view text) {
+  return text.substr(0, text.find_last_not_of('\n') + 1);
 }
 
 }  // namespace
 
 bool ReplicaOutput::admit(std::string_view line) {
+  if (const size_t label = line.find(kErrorLabel); label != std::string_view::npos) {
+    last_error_ = without_newlines_at_end(line.substr(label + kErrorLabel.size()));
+    return shows_errors_;
+  }
   if (line.starts_with("--------------------")) {
     is_in_banner_ = !is_in_banner_;
     return false;
@@ -33,15 +38,24 @@ bool ReplicaOutput::admit(std::string_view line) {
   return !is_in_banner_;
 }
 
-std::string ReplicaOutput::describe_exit(ChildExit ending, bool is_mpirun) const {
-  const std::string_view child = is_mpirun ? "mpirun" : "the rank";
-  if (ending.signal != 0) return describe_kill(child, ending.signal);
-  if (is_mpirun && ending.status > kSignalStatusBase && ending.status < kSignalStatusBase + NSIG) {
-    return describe_kill("a rank", ending.status - kSignalStatusBase);
-  }
-  std::string description = fmt::format("{} exited with status {}", child, ending.status);
-  if (!banners_.empty()) description += ":\n" + banners_.substr(0, banners_.find_last_not_of('\n') + 1);
-  return description;
+std::string ReplicaOutput::explain_failure(const std::string& reported,
+                                           std::optional<ChildExit> ending) const {
+  std::string cause = ending ? describe_kill(*ending) : "";
+  if (cause.empty()) cause = last_error_;
+  if (!reported.empty())
+    return reported.find(cause) != std::string::npos ? reported : reported + "; " + cause;
+  if (!cause.empty() || !ending) return cause;
+  return fmt::format("{} exited with status {}{}{}", is_mpirun_ ? "mpirun" : "the rank", ending->status,
+                     banners_.empty() ? "" : ":\n", without_newlines_at_end(banners_));
+}
+
+// Empty unless a signal ended the replica.
+std::string ReplicaOutput::describe_kill(ChildExit ending) const {
+  const bool is_relayed = is_mpirun_ && ending.signal == 0;
+  const int signal = is_relayed ? ending.status - kSignalStatusBase : ending.signal;
+  if (signal <= 0 || signal >= NSIG) return "";
+  return fmt::format("{} was killed by signal {} ({}){}", is_mpirun_ && !is_relayed ? "mpirun" : "a rank",
+                     signal, strsignal(signal), signal == SIGKILL ? ", as happens when memory runs out" : "");
 }
 
 }  // namespace shardwise::launch

@@ -1,6 +1,7 @@
-// What a replica's processes print, and how its end is put into words.
+// What a replica's processes print, and how its failure is put into words.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,14 +13,24 @@ namespace shardwise::launch {
 // the rank's own message, and shown only if nothing else explains the failure.
 class ReplicaOutput {
  public:
+  // Without `shows_errors`, a rank's error is left for explain_failure(), so that it is said only once.
+  ReplicaOutput(bool is_mpirun, bool shows_errors) : is_mpirun_(is_mpirun), shows_errors_(shows_errors) {}
+
   // Whether the line belongs on our stderr.
   bool admit(std::string_view line);
 
-  [[nodiscard]] std::string describe_exit(ChildExit ending, bool is_mpirun) const;
+  // `reported` is what the coordinator saw, or empty. It knows of a crash only that the connection closed.
+  [[nodiscard]] std::string explain_failure(const std::string& reported,
+                                            std::optional<ChildExit> ending) const;
 
  private:
+  [[nodiscard]] std::string describe_kill(ChildExit ending) const;
+
+  bool is_mpirun_;
+  bool shows_errors_;
   bool is_in_banner_ = false;
   std::string banners_;
+  std::string last_error_;
 };
 
 }  // namespace shardwise::launch
