@@ -1,0 +1,1 @@
+shardwise_test(kernels_test FOLDERS . LINK shardwise_cpu)
