@@ -1,0 +1,1 @@
+shardwise_test(engine_tests FOLDERS . LINK shardwise_engine)
