@@ -96,7 +96,9 @@ void run_generate(const Settings& settings) {
     if (streams_text && reply.at("index") == 0) text.write(reply.at("text"));
   }
   times.done = Clock::now();
-  if (prints_reply) {
+  // The model's own defaults may have asked for several outputs.
+  if (prints_reply || reply.at("outputs").size() > 1) {
+    if (streams_text) text.end_line();
     text.write(reply.dump());
   } else if (!streams_text) {
     text.write(reply.at("outputs").at(0).at("text"));

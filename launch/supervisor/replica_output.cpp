@@ -8,7 +8,7 @@
 namespace shardwise::launch {
 namespace {
 
-constexpr size_t kMostBannerBytes = 16 << 10;
+constexpr size_t kMostHeldBytes = 16 << 10;
 // As start_logging() writes it.
 constexpr std::string_view kErrorLabel = "shardwise-worker: error: ";
 // mpirun reports a rank's signal as a shell does.
@@ -29,13 +29,10 @@ bool ReplicaOutput::admit(std::string_view line) {
     is_in_banner_ = !is_in_banner_;
     return false;
   }
-  // These notes count the banners that mpirun left out as repeats.
-  if (line.find("sent help message") != std::string_view::npos ||
-      line.find("base_help_aggregate") != std::string_view::npos) {
-    return false;
-  }
-  if (is_in_banner_ && banners_.size() < kMostBannerBytes) banners_ += line;
-  return !is_in_banner_;
+  // Open MPI starts its own log lines with "[host:pid]".
+  const bool is_held_back = is_in_banner_ || (line.starts_with('[') && !shows_errors_);
+  if (is_held_back && held_back_.size() < kMostHeldBytes) held_back_ += line;
+  return !is_held_back;
 }
 
 std::string ReplicaOutput::explain_failure(const std::string& reported,
@@ -46,7 +43,7 @@ std::string ReplicaOutput::explain_failure(const std::string& reported,
     return reported.find(cause) != std::string::npos ? reported : reported + "; " + cause;
   if (!cause.empty() || !ending) return cause;
   return fmt::format("{} exited with status {}{}{}", is_mpirun_ ? "mpirun" : "the rank", ending->status,
-                     banners_.empty() ? "" : ":\n", without_newlines_at_end(banners_));
+                     held_back_.empty() ? "" : ":\n", without_newlines_at_end(held_back_));
 }
 
 // Empty unless a signal ended the replica.

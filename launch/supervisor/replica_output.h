@@ -13,7 +13,7 @@ namespace shardwise::launch {
 // the rank's own message, and shown only if nothing else explains the failure.
 class ReplicaOutput {
  public:
-  // Without `shows_errors`, a rank's error is left for explain_failure(), so that it is said only once.
+  // Without `shows_errors`, errors are left for explain_failure(), so that the cause is said only once.
   ReplicaOutput(bool is_mpirun, bool shows_errors) : is_mpirun_(is_mpirun), shows_errors_(shows_errors) {}
 
   // Whether the line belongs on our stderr.
@@ -29,7 +29,7 @@ class ReplicaOutput {
   bool is_mpirun_;
   bool shows_errors_;
   bool is_in_banner_ = false;
-  std::string banners_;
+  std::string held_back_;
   std::string last_error_;
 };
 

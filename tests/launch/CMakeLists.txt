@@ -1,0 +1,1 @@
+shardwise_test(launch_test FOLDERS . LINK shardwise_launcher)
