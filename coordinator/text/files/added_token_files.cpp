@@ -13,6 +13,7 @@ namespace {
 
 // The search for added tokens may read this far ahead of each byte of a text.
 constexpr size_t kContentLimit = 256;
+constexpr size_t kTotalContentLimit = size_t{4} << 20;
 
 AddedToken read_token(const JsonField& entry) {
   const bool special = entry["special"].flag(false);
@@ -48,6 +49,11 @@ void AddedTokenList::add(AddedToken token) {
         fmt::format("the added token {} is over {} bytes", quote(token.content), kContentLimit));
   }
   if (token.content.empty() || !contents_.insert(token.content).second) return;
+  content_bytes_ += token.content.size();
+  if (content_bytes_ > kTotalContentLimit) {
+    throw std::runtime_error(
+        fmt::format("the added tokens are over {} MiB in all", kTotalContentLimit >> 20));
+  }
   token.id = vocabulary_.find(token.content);
   if (token.id == kAbsent) token.id = next_id_;
   next_id_ = std::max(next_id_, token.id + 1);

@@ -32,6 +32,7 @@ class AddedTokenList {
   const Vocabulary& vocabulary_;
   std::vector<AddedToken> tokens_;
   std::unordered_set<std::string> contents_;
+  size_t content_bytes_ = 0;
   int32_t next_id_;
 };
 

@@ -18,6 +18,7 @@ using Json = nlohmann::json;
 constexpr size_t kByteLimit = size_t{128} << 20;
 constexpr size_t kDepthLimit = 32;
 constexpr size_t kTreeValueLimit = 1'000'000;
+constexpr size_t kPlainKeyBytes = 64;
 
 std::string read_file(const std::filesystem::path& file) {
   const size_t size = std::filesystem::file_size(file);
@@ -167,7 +168,9 @@ bool JsonField::is_zero() const { return present() && *value_ == 0; }
 JsonField JsonField::operator[](std::string_view key) const {
   if (present() && !value_->is_object()) refuse("must be an object");
   const Json* member = present() && value_->contains(key) ? &value_->at(key) : nullptr;
-  return {member, fmt::format("{}{}{}", path_, path_.empty() ? "" : ".", key)};
+  // A key may come from the file, and every field below it copies the path.
+  const std::string shown = key.size() > kPlainKeyBytes ? quote(key) : std::string(key);
+  return {member, path_.empty() ? shown : fmt::format("{}.{}", path_, shown)};
 }
 
 std::vector<std::string> JsonField::keys() const {

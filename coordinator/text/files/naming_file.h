@@ -1,3 +1,4 @@
+// Errors that say which file they are about.
 #pragma once
 
 #include <filesystem>

@@ -198,7 +198,7 @@ DecodingRules read_decoder(const JsonField& component) {
     } else if (type == "Metaspace") {
       const MarkSpaces mark = read_metaspace(step);
       rules.marker = mark.marker;
-      rules.marker_text = " ";
+      rules.marker_text = ' ';
       rules.first_token_drops_markers = mark.prefix != MarkSpaces::Prefix::kNever;
     } else if (stage == kBytes) {
       rules.bytes =
