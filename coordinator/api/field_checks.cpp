@@ -15,8 +15,10 @@ using nlohmann::json;
 constexpr size_t kExcerptBytes = 64;
 constexpr size_t kParseErrorBytes = 240;           // nlohmann quotes a bad token whole.
 constexpr size_t kControlMessageBytes = 64 << 10;  // These are parsed on the I/O thread.
+constexpr double kPrefixDistance = 0.25;           // Makes "stop" the nearest to "stop_sequences".
 constexpr std::string_view kOtherFields[] = {"prompt", "input_ids", "messages", "type", "id"};
 
+// Counts insertions and deletions.
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -37,8 +39,9 @@ std::string_view nearest_field(std::string_view unknown) {
   unknown = unknown.substr(0, kExcerptBytes);
   // Relative to the lengths, or the shortest names would be near to everything.
   return std::ranges::min(names, {}, [&](std::string_view name) {
-    return static_cast<double>(edit_distance(unknown, name)) /
-           static_cast<double>(unknown.size() + name.size());
+    const double distance =
+        static_cast<double>(edit_distance(unknown, name)) / static_cast<double>(unknown.size() + name.size());
+    return unknown.starts_with(name) ? std::min(distance, kPrefixDistance) : distance;
   });
 }
 

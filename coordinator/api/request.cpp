@@ -14,8 +14,8 @@ using nlohmann::json;
 constexpr double kLongestTimeoutSeconds = 1e9;
 // A prompt up to this size is always tokenised whole, so that an error can give its exact length.
 constexpr size_t kWholePromptBytes = 1 << 20;
-// The memory that a matcher may take for each byte of its stop strings.
-constexpr uint64_t kMatcherBytesPerByte = 32;
+// The memory that text::StopStrings takes for each byte of its strings.
+constexpr uint64_t kMatcherBytesPerByte = 17;
 
 LengthRules resolve_length_rules(const Settings& settings) {
   LengthRules rules{.max_new_tokens = settings.integer("max_new_tokens", 0),

@@ -1,5 +1,6 @@
 #include "coordinator/server/router.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
@@ -93,11 +94,12 @@ Router::Connection& Router::connection_of(ConnectionId id, std::string_view rout
     mark_departed(id);
     return connection;
   }
-  descriptor.connection = id;
-  // Of two connections with one routing id, ZeroMQ closes the older and reports nothing.
-  ConnectionId& route = routes_[connection.routing_id];
-  mark_departed(std::min(route, id));
-  route = std::max(route, id);
+  // Of two connections with one routing id, ZeroMQ closes the older and reports nothing. So of any two that
+  // share a routing id or a descriptor, the older has ended.
+  for (ConnectionId* holder : {&descriptor.connection, &routes_[connection.routing_id]}) {
+    mark_departed(std::min(*holder, id));
+    *holder = std::max(*holder, id);
+  }
   return connection;
 }
 

@@ -1,0 +1,1 @@
+shardwise_test(wire_test FOLDERS . LINK shardwise_wire)

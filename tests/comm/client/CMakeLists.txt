@@ -1,0 +1,1 @@
+shardwise_test(client_test FOLDERS . LINK shardwise_client shardwise_wire)
