@@ -7,7 +7,7 @@ import pytest
 
 from support.english import english_tokens
 from support.instruction_sets import INSTRUCTION_SETS
-from support.processes import serve, served_client
+from support.processes import serve, served_client, wait_until
 from support.real_models import SMOLLM2_135M
 from support.seeded import seeded_tokens
 from support.tiny_models import TINY_MODELS
@@ -79,17 +79,20 @@ def test_a_prefix_computed_while_decoding_equals_one_computed_as_a_prompt(setup)
     assert warm["outputs"] == cold["outputs"]
 
 
-# Room for the longest request, but for less than half of the crowd, however wide the cache's numbers are.
-SMALL_KV_MEMORY = {("gpt2", 1): "576K", ("gpt2", 3): "192K", ("qwen2", 1): "128K", ("qwen2", 3): "64K"}
+# Room for the longest request, but for only a small part of the crowd.
+SMALL_KV_MEMORY = {("gpt2", 1): "1M", ("gpt2", 3): "384K", ("qwen2", 1): "192K", ("qwen2", 3): "112K"}
 
 
 @pytest.mark.parametrize(("name", "ranks"), SMALL_KV_MEMORY)
 def test_preemption_changes_nothing(tiny_model, name, ranks):
     setup = (tiny_model(name), "--ranks", ranks)
+    # Short prompts with long outputs are all let in, and then outgrow the cache.
+    requests = requests_for([seeded_tokens(f"growing {length}", length) for length in range(5, 45, 4)], 200)
     with served_client(*setup) as client:
-        roomy = client.generate_all(REQUESTS)
+        roomy = client.generate_all(requests)
     with served_client(*setup, "--kv-memory", SMALL_KV_MEMORY[name, ranks]) as client:
-        assert outputs(client.generate_all(REQUESTS)) == outputs(roomy)
+        assert outputs(client.generate_all(requests)) == outputs(roomy)
+        wait_until(lambda: client.status()["replicas"][0]["preemptions"] > 0, 10, "a preemption")
 
 
 @pytest.mark.parametrize("kernels", INSTRUCTION_SETS)
