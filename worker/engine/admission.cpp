@@ -30,24 +30,7 @@ bool would_follow(const Sequence& sequence) {
   return sequence.request->prompt_runner != nullptr && sequence.generated() <= 0;
 }
 
-// The last token's row gives the next token, and a row that owes a log-probability must run as well.
-void take_cached_blocks(Sequence& sequence) {
-  const Request& request = *sequence.request;
-  const int32_t skippable = request.is_scoring_prompt() ? request.scored_rows : sequence.length() - 1;
-  sequence.table->reuse_cached(sequence.tokens, skippable);
-}
-
-void count_cached_tokens(Request& request, int32_t tokens) {
-  if (!request.cached_tokens_fixed) request.cached_tokens += tokens;
-}
-
 }  // namespace
-
-void skip_cached_rows(Sequence& sequence) {
-  const int32_t filled = sequence.table->filled();
-  take_cached_blocks(sequence);
-  count_cached_tokens(*sequence.request, sequence.table->filled() - filled);
-}
 
 Admission::Admission(int32_t block_count, int32_t step_rows, BlockPool& pool, Roster& roster)
     : block_count_(block_count),
@@ -71,7 +54,6 @@ void Admission::grow(std::vector<kernels::BlockCopy>& copies) {
     growing_.insert(growing_.end(), client->running.begin(), client->running.end());
   }
   for (Sequence* sequence : growing_) {
-    if (sequence->table) skip_cached_rows(*sequence);
     while (sequence->table && sequence->table->blocks_needed(sequence->length()) > pool_.available()) {
       tally();
       preempt(victim_of_growth());
@@ -98,7 +80,7 @@ bool Admission::admit_next(Client& client, std::vector<kernels::BlockCopy>& copi
   sequence.start();
   if (!would_follow(sequence)) {
     sequence.table.emplace(pool_);
-    take_cached_blocks(sequence);
+    sequence.skip_cached_rows();
   }
 
   while (roster_.running_sequences() == seat_count_ ||
@@ -114,7 +96,7 @@ bool Admission::admit_next(Client& client, std::vector<kernels::BlockCopy>& copi
 
   if (sequence.table) {
     sequence.table->reserve(sequence.length(), copies);
-    count_cached_tokens(request, sequence.table->filled());
+    request.count_cached_tokens(sequence.table->filled());
     if (sequence.generated() == 0) request.prompt_runner = &sequence;
   }
   roster_.admit(sequence);
@@ -189,7 +171,6 @@ void Admission::release(Sequence& sequence) {
       if (other.state == Sequence::State::kRunning && !other.table) roster_.send_back(other);
     }
   }
-  sequence.table->reuse_cached(sequence.tokens, 0);  // Blocks that come after a twin are not cached yet.
   sequence.table.reset();
 }
 

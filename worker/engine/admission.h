@@ -10,9 +10,6 @@
 
 namespace shardwise::worker {
 
-// Skips the rows that the prefix cache can supply. The sequence must have no rows in the batch being planned.
-void skip_cached_rows(Sequence& sequence);
-
 class Admission {
  public:
   Admission(int32_t block_count, int32_t step_rows, BlockPool& pool, Roster& roster);

@@ -18,7 +18,9 @@ void BadWords::find_bans(std::span<const int32_t> history, std::vector<int32_t>&
   // transformers ignores a word that is longer than the history, so a match never reaches its first token.
   for (size_t depth = 1; depth < history.size() && !matches.empty(); ++depth) {
     const auto token_at_depth = [depth](Word word) { return word[word.size() - 1 - depth]; };
-    matches = std::ranges::equal_range(matches, history[history.size() - depth], {}, token_at_depth);
+    const int32_t token = history[history.size() - depth];
+    matches = {std::ranges::lower_bound(matches, token, {}, token_at_depth),
+               std::ranges::upper_bound(matches, token, {}, token_at_depth)};
     for (; !matches.empty() && matches.front().size() == depth + 1; matches = matches.subspan(1)) {
       bans.push_back(matches.front().back());
     }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "worker/engine/admission.h"
-
 namespace shardwise::worker {
 namespace {
 
@@ -60,7 +58,8 @@ void Batcher::add_chunks(const Client& client, int32_t allowance, kernels::Batch
   for (Sequence* sequence : client.running) {
     if (allowance == 0) return;
     if (sequence->pending_rows() == 0) continue;
-    skip_cached_rows(*sequence);  // An earlier chunk of this very batch may have the same prefix.
+    // Another sequence may have computed more of its prefix by now, even in this very batch.
+    sequence->request->count_cached_tokens(sequence->skip_cached_rows());
     const int32_t pending = sequence->pending_rows();
     if (pending > allowance) {
       // Only full blocks can be shared, so a long chunk stops at the end of one.

@@ -37,13 +37,9 @@ void BlockTable::reserve(int32_t length, std::vector<kernels::BlockCopy>& copies
   while (size() < blocks_for(length)) blocks_.push_back(pool_.allocate());
 }
 
-void BlockTable::reuse_cached(std::span<const int32_t> tokens, int32_t skippable) {
-  cache_blocks(tokens, std::max(filled_, skippable), /*take_twins=*/true);
-}
-
 void BlockTable::fill(std::span<const int32_t> tokens, int32_t rows) {
   filled_ += rows;
-  cache_blocks(tokens, filled_, /*take_twins=*/false);
+  reuse_cached(tokens, filled_);
 }
 
 void BlockTable::distrust() {
@@ -51,9 +47,10 @@ void BlockTable::distrust() {
   trusted_ = false;
 }
 
-void BlockTable::cache_blocks(std::span<const int32_t> tokens, int32_t length, bool take_twins) {
+// On its way it caches the filled blocks that the cache lacks.
+void BlockTable::reuse_cached(std::span<const int32_t> tokens, int32_t skippable) {
   PrefixCache& cache = pool_.cache();
-  for (; trusted_ && cached_blocks_ < length / kBlockTokens; ++cached_blocks_) {
+  for (; trusted_ && cached_blocks_ < skippable / kBlockTokens; ++cached_blocks_) {
     const int32_t index = cached_blocks_;
     const std::optional<PrefixId> parent = index == 0 ? kEmptyPrefix : cache.prefix_of(blocks_[index - 1]);
     if (!parent) return;  // Another table has distrusted it.
@@ -61,7 +58,6 @@ void BlockTable::cache_blocks(std::span<const int32_t> tokens, int32_t length, b
     const int32_t start = index * kBlockTokens;
     const BlockTokens contents = tokens.subspan(start).first<kBlockTokens>();
     if (const std::optional<BlockId> twin = cache.find(*parent, contents)) {
-      if (!take_twins) return;
       take_block(index, *twin);
       filled_ = std::max(filled_, start + kBlockTokens);
     } else {

@@ -29,18 +29,17 @@ class BlockTable {
   // Makes positions [filled(), length) writable.
   void reserve(int32_t length, std::vector<kernels::BlockCopy>& copies);
 
-  // Takes from the prefix cache what it has of the first `skippable` positions, and trades filled blocks for
-  // cached twins. This frees blocks, so the batch being planned must not have rows of this table yet.
+  // Takes from the prefix cache what it has of the first `skippable` positions.
   void reuse_cached(std::span<const int32_t> tokens, int32_t skippable);
   // Records that the batch being planned writes the next `rows` positions. The blocks that they complete
-  // enter the prefix cache at once, since later sequences of the same batch may read them.
+  // enter the prefix cache at once, since later sequences of the same batch may read them. A block that has a
+  // twin there is traded for it and freed, so nothing may be allocated between this call and the batch's run.
   void fill(std::span<const int32_t> tokens, int32_t rows);
   // Takes every block out of the prefix cache, and caches no more.
   void distrust();
 
  private:
   [[nodiscard]] bool shares_tail() const;
-  void cache_blocks(std::span<const int32_t> tokens, int32_t length, bool take_twins);
   void take_block(int32_t index, BlockId block);
 
   BlockPool& pool_;

@@ -89,6 +89,7 @@ Engine::Engine(const EngineLimits& limits, Executor& executor) {
 
 Engine::~Engine() = default;
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the check misses the move through try_emplace.
 void Engine::submit(wire::Job job) {
   const wire::JobId id = job.id;
   const int32_t vocabulary_size = state_->limits.vocabulary_size;

@@ -29,7 +29,6 @@ std::optional<PrefixId> PrefixCache::prefix_of(BlockId block) const {
 }
 
 void PrefixCache::insert(PrefixId parent, BlockTokens tokens, BlockId block) {
-  erase(block);  // A fork may have cached it under a parent that has since been evicted.
   if (block >= std::ssize(entries_)) entries_.resize(block + 1);
   const auto inserted = blocks_.emplace(Key(parent, tokens), block).first;
   entries_[block] = {.key = &inserted->first, .prefix = ++last_prefix_};

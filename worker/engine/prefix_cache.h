@@ -26,7 +26,7 @@ class PrefixCache {
   // The prefix that ends with this block, if the block is cached.
   [[nodiscard]] std::optional<PrefixId> prefix_of(BlockId block) const;
 
-  // No other block may be cached under this parent and these tokens.
+  // Neither the block nor another with this parent and these tokens may be cached already.
   void insert(PrefixId parent, BlockTokens tokens, BlockId block);
   // Ignores a block that is not cached.
   void erase(BlockId block);

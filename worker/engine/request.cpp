@@ -13,6 +13,13 @@ void Sequence::start() {
   edits.emplace(*request->rules);
 }
 
+// The last token's row gives the next token, and a row that owes a log-probability must run as well.
+int32_t Sequence::skip_cached_rows() {
+  const int32_t filled = table->filled();
+  table->reuse_cached(tokens, request->is_scoring_prompt() ? request->scored_rows : length() - 1);
+  return table->filled() - filled;
+}
+
 void Sequence::append(int32_t token) {
   tokens.push_back(token);
   unreported.tokens.push_back(token);
@@ -58,6 +65,10 @@ Sequence& Request::next_waiting() {
   int32_t index = 0;
   while (sequence(index).state != Sequence::State::kWaiting) ++index;
   return sequences[index];
+}
+
+void Request::count_cached_tokens(int32_t count) {
+  if (!cached_tokens_fixed) cached_tokens += count;
 }
 
 wire::JobUpdate Request::take_update() {

@@ -25,6 +25,8 @@ struct Sequence {
 
   // Readies it for its first token. Later calls do nothing.
   void start();
+  // Skips the pending rows that the prefix cache can supply, and says how many.
+  int32_t skip_cached_rows();
   // Appends a generated token, and sets `finish_reason` if it is the last.
   void append(int32_t token);
   void finish();
@@ -56,6 +58,7 @@ struct Request {
   Sequence& sequence(int32_t index);
   // The waiting sequence with the lowest index. There must be one.
   Sequence& next_waiting();
+  void count_cached_tokens(int32_t count);
   // Moves out all that has not been reported.
   wire::JobUpdate take_update();
 

@@ -64,6 +64,26 @@ TEST(Scheduling, AShortRequestPassesOneThatFillsTheCache) {
   }
 }
 
+TEST(Scheduling, BusyClientsSettleOnEqualShares) {
+  constexpr int32_t kClients = 4;
+  constexpr int32_t kSeats = 56;
+  Harness harness({.block_count = 4096, .step_rows = 64});
+  for (int32_t client = 0; client < kClients; ++client) {
+    for (int32_t count = 0; count < 100; ++count) harness.submit(plain_job(count, 2, 1000, client));
+    harness.step(50);
+  }
+  const uint64_t preemptions = harness.engine.load().preemptions;
+  std::vector<int64_t> gains(kClients);
+  for (const int32_t sign : {-1, 1}) {
+    harness.step(10);
+    for (const auto& [id, outcome] : harness.outcomes) {
+      gains[outcome.job.client] += sign * std::ssize(outcome.outputs[0].tokens);
+    }
+  }
+  EXPECT_EQ(gains, std::vector<int64_t>(kClients, 10 * kSeats / kClients));
+  EXPECT_EQ(harness.engine.load().preemptions, preemptions);
+}
+
 TEST(Scheduling, SmallRequestsDoNotStarveALargeOne) {
   Harness harness({.block_count = 32});
   const Outcome* large = nullptr;
