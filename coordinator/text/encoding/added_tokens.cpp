@@ -50,7 +50,7 @@ AddedTokenFinder AddedTokenFinder::for_normalized_text(std::span<const AddedToke
   Matcher matcher(0);
   for (AddedToken& token : selected) token.content = normalize(normalizers, token.content, matcher);
   // Of two tokens that normalise alike, a special one wins.
-  std::ranges::stable_partition(selected, &AddedToken::special);
+  std::stable_partition(selected.begin(), selected.end(), std::mem_fn(&AddedToken::special));
   return AddedTokenFinder(std::move(selected));
 }
 
