@@ -1,5 +1,6 @@
 #include "coordinator/coordinator.h"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -17,9 +18,10 @@ namespace {
 constexpr uint64_t kFrameAllowance = 4;
 constexpr uint64_t kLeastFrameLimit = 64 << 20;
 // The queue counts messages, not bytes, so it has to be short.
-constexpr int kQueuedMessagesPerClient = 16;
+constexpr int kQueuedMessagesPerClient = 8;
 // How long a flood of requests may keep tokens and heartbeats waiting.
 constexpr std::chrono::milliseconds kClientTurn{10};
+constexpr uint64_t kBytesBetweenTrims = 4 << 20;
 
 RouterOptions client_router_options(const CoordinatorOptions& options) {
   const uint64_t request_bytes =
@@ -49,6 +51,7 @@ class Coordinator::Loop {
     while (true) {
       serve();
       if (const std::optional<std::string> reason = reason_to_stop()) return stop(*reason);
+      return_memory_if_idle();
       sleep();
     }
   }
@@ -88,6 +91,7 @@ class Coordinator::Loop {
     clients_.track_connections();
     const Clock::time_point turn_end = Clock::now() + kClientTurn;
     while (std::optional<Incoming> incoming = clients_.receive()) {
+      bytes_since_trim_ += incoming->body.bytes().size();
       if (!incoming->sender_has_left) dispatcher_.handle(std::move(*incoming));
       if (Clock::now() >= turn_end) break;
     }
@@ -113,6 +117,13 @@ class Coordinator::Loop {
     replicas_.shut_down();
   }
 
+  // The allocator would keep what a burst of large requests took, and the ranks on this host can use it.
+  void return_memory_if_idle() {
+    if (bytes_since_trim_ < kBytesBetweenTrims || !dispatcher_.idle() || !outbox_.empty()) return;
+    malloc_trim(0);
+    bytes_since_trim_ = 0;
+  }
+
   void sleep() {
     const Clock::time_point deadline =
         std::min({dispatcher_.next_deadline(), replicas_.next_deadline(), outbox_.next_deadline(),
@@ -130,6 +141,7 @@ class Coordinator::Loop {
   Outbox outbox_;
   Dispatcher dispatcher_;
   std::optional<Clock::time_point> drain_deadline_;
+  uint64_t bytes_since_trim_ = 0;
 
   std::atomic<bool> drain_requested_ = false;
   std::mutex abort_mutex_;

@@ -13,9 +13,12 @@ constexpr size_t kLongestKeyword = 8 * kLongestEscape + 2;
 
 // The string literal that opens at `start`, with its quotes.
 std::string_view literal_at(std::string_view message, size_t start) {
-  size_t end = start + 1;
-  while (end < message.size() && message[end] != '"') end += message[end] == '\\' ? 2 : 1;
-  return message.substr(start, end + 1 - start);
+  for (size_t end = message.find('"', start + 1); end != std::string_view::npos;
+       end = message.find('"', end + 1)) {
+    const size_t backslashes = end - 1 - message.find_last_not_of('\\', end - 1);
+    if (backslashes % 2 == 0) return message.substr(start, end + 1 - start);
+  }
+  return message.substr(start);
 }
 
 std::optional<std::string> text_of(std::string_view literal) {
