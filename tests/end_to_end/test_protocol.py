@@ -75,7 +75,7 @@ def test_mutated_requests_disturb_no_stream_and_no_process(server, client):
     expected, pids = client.generate(**neighbour)["outputs"], pids_of(server)
     valid = {"prompt": "the", "max_new_tokens": 2, "temperature": 0.5, "top_k": 9, "top_p": 0.9, "min_p": 0.1}
     valid |= {"logit_bias": {"3": 1}, "bad_words_ids": [[1, 2]], "stop": "a", "repetition_penalty": 1.5}
-    odd_values = [None, True, 0, -1, 1e-300, 1e9, 2**63, "", [], [[]], {}]
+    odd_values: list[object] = [None, True, 0, -1, 1e-300, 1e9, 2**63, "", [], [[]], {}]
     generator = random.Random(5)
 
     def mutant():
