@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -24,6 +25,8 @@ struct DeviceDescription {
   std::string device;
   std::string kernels;
   int32_t threads = 0;
+  int32_t step_rows = 0;                // How many rows a batch should have at most.
+  std::optional<uint64_t> free_memory;  // Now. Empty if the device uses the host's memory.
 };
 
 // Bytes of device memory that a shard takes.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -34,14 +35,19 @@ struct Batch {
   std::vector<int32_t> output_rows;     // The rows whose logits are needed, ascending.
 };
 
+// The score of a token that cannot be chosen.
+inline constexpr float kBanned = -std::numeric_limits<float>::infinity();
+
 // Changes one token's logit, in the order that transformers applies its processors.
 struct LogitEdit {
   int32_t token = 0;
   float bias = 0;
   float penalty = 1;  // Divides a positive value and multiplies a negative one.
-  float offset = 0;   // Minus infinity bans the token.
+  float offset = 0;   // May be kBanned.
 
   [[nodiscard]] constexpr float apply(float logit) const {
+    // An extreme penalty can overflow, and infinity plus a ban would be NaN.
+    if (offset == kBanned) return kBanned;
     const float biased = logit + bias;
     return (biased < 0 ? biased * penalty : biased / penalty) + offset;
   }

@@ -5,6 +5,13 @@
 #include <cmath>
 #include <cstdint>
 
+// constexpr functions need no such mark.
+#ifdef __CUDACC__
+#define SHARDWISE_ON_ANY_DEVICE __host__ __device__
+#else
+#define SHARDWISE_ON_ANY_DEVICE
+#endif
+
 namespace shardwise::kernels {
 
 // Element `index` of the SplitMix64 sequence that starts at `key`.
@@ -16,11 +23,13 @@ constexpr uint64_t random_bits(uint64_t key, uint64_t index) {
 }
 
 // Standard Gumbel noise. Smaller bits give larger noise, where a double is most precise.
-inline float gumbel_from_bits(uint64_t bits) {
+SHARDWISE_ON_ANY_DEVICE inline float gumbel_from_bits(uint64_t bits) {
   const double uniform = (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
   return static_cast<float>(-std::log(-std::log1p(-uniform)));
 }
 
-inline float gumbel_noise(uint64_t key, int32_t token) { return gumbel_from_bits(random_bits(key, token)); }
+SHARDWISE_ON_ANY_DEVICE inline float gumbel_noise(uint64_t key, int32_t token) {
+  return gumbel_from_bits(random_bits(key, token));
+}
 
 }  // namespace shardwise::kernels

@@ -1,4 +1,5 @@
-// The operations that a model is written in. Each is plain data; a backend runs a list of them.
+// The operations that a model is written in. Each is plain data; a backend runs a list of them, and may
+// compare lists to reuse what it has prepared.
 #pragma once
 
 #include <cstddef>
@@ -22,6 +23,8 @@ struct Buffer {
   size_t stride = 0;  // Bytes from one row to the next.
   int32_t width = 0;
   DType type = DType::kF32;
+
+  bool operator==(const Buffer&) const = default;
 };
 
 // Which count of rows an op covers: the batch's tokens, or its output_rows once gathered.
@@ -38,6 +41,8 @@ struct Embed {
   Range held;
   bool accumulate = false;
   Buffer output;  // fp32
+
+  bool operator==(const Embed&) const = default;
 };
 
 struct Norm {
@@ -45,6 +50,8 @@ struct Norm {
   float epsilon = 0;
   VectorId scale{};
   std::optional<VectorId> shift;
+
+  bool operator==(const Norm&) const = default;
 };
 
 // residual += addend; output = norm(residual).
@@ -54,6 +61,8 @@ struct AddNorm {
   std::optional<Buffer> addend;  // fp32
   Norm norm;
   Buffer output;
+
+  bool operator==(const AddNorm&) const = default;
 };
 
 // output = activation(input x matrix + bias). A gated matrix gives activation(gate) * up, and its bias is
@@ -65,12 +74,16 @@ struct Linear {
   std::optional<VectorId> bias;
   Activation activation = Activation::kNone;
   Buffer output;
+
+  bool operator==(const Linear&) const = default;
 };
 
 // Replaces the buffer with its sum over the ranks.
 struct AllReduce {
   Rows rows = Rows::kTokens;
   Buffer buffer;  // fp32
+
+  bool operator==(const AllReduce&) const = default;
 };
 
 // Each row's cosines, then its sines, of position x frequency, both times `scale`. All layers share them.
@@ -78,6 +91,8 @@ struct RotaryAngles {
   VectorId frequencies{};
   float scale = 1;
   Buffer output;  // fp32 [head size]
+
+  bool operator==(const RotaryAngles&) const = default;
 };
 
 // Takes [queries | keys | values]. Normalises and rotates each query (in place) and key, where asked, and
@@ -88,6 +103,8 @@ struct RotateAndStore {
   std::optional<Norm> query_norm;
   std::optional<Norm> key_norm;
   std::optional<Buffer> angles;
+
+  bool operator==(const RotateAndStore&) const = default;
 };
 
 // Causal attention over the paged cache. The queries lead each row of `projections`.
@@ -95,18 +112,24 @@ struct Attention {
   int32_t layer = 0;
   Buffer projections;  // fp32
   float scale = 1;
-  std::optional<int32_t> window;  // A query sees this many keys, its own included.
+  int32_t window = INT32_MAX;  // A query sees this many keys, its own included.
   Buffer output;
+
+  bool operator==(const Attention&) const = default;
 };
 
 // output[i] = input[output_rows[i]]
 struct GatherOutputs {
   Buffer input;
   Buffer output;
+
+  bool operator==(const GatherOutputs&) const = default;
 };
 
 // Applies the batch's block_copies.
-struct CopyBlocks {};
+struct CopyBlocks {
+  bool operator==(const CopyBlocks&) const = default;
+};
 
 // Multiplies the outputs by this rank's part of the head, and answers the questions for the tokens it holds.
 // The logits stay inside the op, so that a backend can bound their memory. The log-sum of no tokens is minus
@@ -115,6 +138,8 @@ struct TopCandidates {
   Buffer input;
   MatrixId head{};
   Range held;
+
+  bool operator==(const TopCandidates&) const = default;
 };
 
 using Op = std::variant<Embed, AddNorm, Linear, AllReduce, RotaryAngles, RotateAndStore, Attention,

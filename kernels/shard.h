@@ -1,6 +1,7 @@
 // One rank's part of a model in the form that every backend loads, whatever file it came from.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -39,6 +40,25 @@ struct Matrix {
     for (const MatrixView& part : parts) total += part.outputs;
     return gated ? total / 2 : total;
   }
+};
+
+// Rows in memory that a backend can address: a Buffer with its offset resolved, or the backend's own scratch.
+struct RowsView {
+  std::byte* data = nullptr;
+  size_t stride = 0;
+  int32_t width = 0;
+  DType type = DType::kF32;
+
+  static constexpr RowsView of(const Buffer& buffer, std::byte* workspace) {
+    return {workspace + buffer.offset, buffer.stride, buffer.width, buffer.type};
+  }
+  [[nodiscard]] constexpr std::byte* at(int32_t row, int32_t column = 0) const {
+    return data + row * stride + column * size_of(type);
+  }
+  [[nodiscard]] constexpr float* floats(int32_t row) const {
+    return static_cast<float*>(static_cast<void*>(at(row)));
+  }
+  [[nodiscard]] constexpr RowsView from(int32_t row) const { return {at(row), stride, width, type}; }
 };
 
 inline constexpr int32_t kLargestHeadSize = 256;
@@ -83,6 +103,13 @@ struct Shard {
   std::vector<std::vector<float>> vectors;
   // Called after each matrix is loaded, so that the pages behind its views need not stay resident.
   std::function<void()> release_sources = [] {};
+
+  // Rows of logits, wide enough for whichever matrix is the head.
+  [[nodiscard]] Buffer logit_buffer() const {
+    int32_t width = 0;
+    for (const Matrix& matrix : matrices) width = std::max(width, matrix.outputs());
+    return Workspace(1).add(width, DType::kF32);
+  }
 
   MatrixId add(Matrix matrix) {
     matrices.push_back(std::move(matrix));

@@ -13,10 +13,6 @@
 namespace shardwise::worker {
 namespace {
 
-// Enough rows to hide the reading of the weights behind the arithmetic, and few enough that a long prompt
-// holds up other streams, and a cancellation, only briefly.
-constexpr int32_t kStepRows = 516;
-
 template <typename Stage>
 void on_every_rank(collectives::Group& group, const Stage& stage) {
   std::string own_failure;
@@ -72,10 +68,11 @@ LoadedModel load_model(const RankOptions& options, collectives::Group& group) {
   const int32_t cores = claim_cores(group);
   LoadedModel model;
   std::optional<Checkpoint> checkpoint;
-  kernels::Shard shard{.workspace = kernels::Workspace(kStepRows)};
+  kernels::Shard shard{.workspace = kernels::Workspace(0)};
 
   on_every_rank(group, [&] {
     model.backend = make_backend(options.replica, cores, group);
+    shard.workspace = kernels::Workspace(model.backend->describe().step_rows);
     const std::filesystem::path folder = options.find_model_folder();
     const ModelSpec spec = read_model_spec(folder);
     const Sharding sharding = shard_for_rank(spec, group.rank(), group.size());
@@ -88,7 +85,7 @@ LoadedModel load_model(const RankOptions& options, collectives::Group& group) {
     model.limits = {
         .vocabulary_size = spec.vocabulary_size,
         .context_length = std::min(spec.context_length, options.replica.max_context.value_or(INT32_MAX)),
-        .step_rows = kStepRows};
+        .step_rows = shard.workspace.rows()};
   });
 
   const std::vector<RankSurvey> surveys = survey_ranks(model, shard, group);

@@ -1,6 +1,6 @@
 find_package(hwy REQUIRED)
 
-shardwise_library(shardwise_cpu FOLDERS . PUBLIC shardwise_kernels PRIVATE hwy::hwy Threads::Threads)
+shardwise_library(shardwise_cpu FOLDERS . PUBLIC shardwise_kernels PRIVATE hwy::hwy)
 target_compile_options(shardwise_cpu PRIVATE -O3)
 
 # Only these files get an instruction set's flags; instruction_set.cpp decides at run time which may be called.

@@ -10,8 +10,6 @@ namespace {
 // meets the same arithmetic whether it comes alone or in the middle of a prompt.
 constexpr int32_t kRunKeys = 256;
 constexpr int32_t kRunBlocks = kRunKeys / kBlockTokens;
-// So many queries use a run while it is in the cache.
-constexpr int32_t kItemQueries = 8 * kTileRows;
 
 class ItemAttention {
  public:
@@ -25,8 +23,7 @@ class ItemAttention {
         next_item_(item + 1 < std::ssize(pass.items) ? &pass.items[item + 1] : nullptr),
         head_size_(pass.shape.head_size),
         value_width_(cache_.value_panels() * kPanelColumns),
-        heads_(pass.shape.groups[item_.kv_head]),
-        blocks_(&pass.batch.block_tables[item_.sequence->first_block]) {}
+        blocks_(&pass.batch.block_tables[item_.sequence.first_block]) {}
 
   void run() {
     const int32_t count = item_.queries.size();
@@ -45,22 +42,12 @@ class ItemAttention {
   }
 
  private:
-  [[nodiscard]] int32_t token_of(int32_t query) const {
-    return (item_.queries.begin + query) / heads_.size();
-  }
-  [[nodiscard]] int32_t row_of(int32_t query) const { return item_.sequence->first_row + token_of(query); }
-  [[nodiscard]] int32_t column_of(int32_t query) const {
-    return (heads_.begin + (item_.queries.begin + query) % heads_.size()) * head_size_;
-  }
+  [[nodiscard]] int32_t row_of(int32_t query) const { return item_.row_of(query); }
+  [[nodiscard]] int32_t column_of(int32_t query) const { return item_.head_of(query) * head_size_; }
   [[nodiscard]] size_t query_bytes() const { return value_width_ * size_of(input_type_); }
   float* weighted_values(int32_t query) { return weighted_values_ + query * value_width_; }
 
-  // The positions that any of these queries sees.
-  [[nodiscard]] Range visible_to(Range queries) const {
-    const int32_t first = item_.sequence->first_position + token_of(queries.begin);
-    const int32_t last = item_.sequence->first_position + token_of(queries.end - 1);
-    return {pass_.op.window ? std::max(first + 1 - *pass_.op.window, 0) : 0, last + 1};
-  }
+  [[nodiscard]] Range visible_to(Range queries) const { return item_.visible_to(queries, pass_.op.window); }
 
   void start(int32_t query) {
     vectors_.scale_and_convert(pass_.projections.floats(row_of(query)) + column_of(query), head_size_, 1,
@@ -141,7 +128,6 @@ class ItemAttention {
   const AttentionItem* next_item_;
   int32_t head_size_;
   int32_t value_width_;
-  Range heads_;
   const int32_t* blocks_;
 
   alignas(kLineBytes) std::byte queries_[kItemQueries * kLargestHeadSize * sizeof(float)];
@@ -152,18 +138,6 @@ class ItemAttention {
 };
 
 }  // namespace
-
-void plan_attention(const Batch& batch, const AttentionShape& shape, std::vector<AttentionItem>& items) {
-  items.clear();
-  for (const SequenceRows& sequence : batch.sequences) {
-    for (int32_t kv_head = 0; kv_head < shape.kv_heads(); ++kv_head) {
-      const int32_t queries = sequence.row_count * shape.groups[kv_head].size();
-      for (int32_t first = 0; first < queries; first += kItemQueries) {
-        items.push_back({&sequence, kv_head, {first, std::min(first + kItemQueries, queries)}});
-      }
-    }
-  }
-}
 
 void attend(const AttentionPass& pass, const InstructionSet& instructions, Team::Member& member) {
   member.share(static_cast<int32_t>(pass.items.size()),

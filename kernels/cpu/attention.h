@@ -3,20 +3,15 @@
 
 #include <vector>
 
+#include "kernels/cpu/instruction_set.h"
 #include "kernels/cpu/kv_cache.h"
-#include "kernels/cpu/matmul.h"
+#include "kernels/step_layout.h"
+#include "kernels/team.h"
 
 namespace shardwise::kernels::cpu {
 
-// One thread's unit of attention: some of the queries, counted [token][head], that share one KV head.
-struct AttentionItem {
-  const SequenceRows* sequence = nullptr;
-  int32_t kv_head = 0;
-  Range queries;
-};
-
-// The items are the same for every layer of a step.
-void plan_attention(const Batch& batch, const AttentionShape& shape, std::vector<AttentionItem>& items);
+// So many queries use a run of keys while it is in the cache.
+inline constexpr int32_t kItemQueries = 8 * kTileRows;
 
 struct AttentionPass {
   const Attention& op;

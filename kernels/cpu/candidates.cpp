@@ -12,7 +12,6 @@
 namespace shardwise::kernels::cpu {
 namespace {
 
-constexpr float kBanned = -std::numeric_limits<float>::infinity();
 constexpr auto kByRank = [](const Candidate& left, const Candidate& right) {
   return ranks_before(left, right);
 };
@@ -60,9 +59,7 @@ std::span<const float> CandidateFinder::apply_edits(std::span<const LogitEdit> e
   edited_.assign(row.logits.begin(), row.logits.end());
   for (const LogitEdit& edit : edits) {
     const int32_t index = edit.token - row.first_token;
-    if (index < 0 || index >= std::ssize(edited_)) continue;
-    // An extreme penalty can overflow, and infinity plus a ban would be NaN.
-    edited_[index] = edit.offset == kBanned ? kBanned : edit.apply(edited_[index]);
+    if (index >= 0 && index < std::ssize(edited_)) edited_[index] = edit.apply(edited_[index]);
   }
   return edited_;
 }

@@ -13,25 +13,6 @@ size_t packed_bytes(const Shard& shard) {
   return bytes;
 }
 
-// Wide enough for whichever matrix is the head.
-Buffer logit_buffer(const Shard& shard) {
-  int32_t width = 0;
-  for (const Matrix& matrix : shard.matrices) width = std::max(width, matrix.outputs());
-  return Workspace(kLogitRows).add(width, DType::kF32);
-}
-
-void find_places(const Batch& batch, std::vector<RowPlace>& places) {
-  places.clear();
-  for (const SequenceRows& sequence : batch.sequences) {
-    const int32_t end = sequence.first_position + sequence.row_count;
-    for (int32_t position = sequence.first_position; position < end; ++position) {
-      places.push_back({.position = position,
-                        .block = batch.block_tables[sequence.first_block + position / kBlockTokens],
-                        .ends_sequence = position + 1 == end});
-    }
-  }
-}
-
 class CpuBackend final : public Backend {
  public:
   CpuBackend(const InstructionSet& instructions, int32_t threads, Reducer& reducer)
@@ -41,7 +22,10 @@ class CpuBackend final : public Backend {
         team_(threads) {}
 
   [[nodiscard]] DeviceDescription describe() const override {
-    return {.device = "cpu", .kernels = std::string(instructions_.name), .threads = team_.size()};
+    return {.device = "cpu",
+            .kernels = std::string(instructions_.name),
+            .threads = team_.size(),
+            .step_rows = kStepRows};
   }
 
   [[nodiscard]] DType activation_type(DType precision) const override {
@@ -50,14 +34,14 @@ class CpuBackend final : public Backend {
 
   [[nodiscard]] Footprint footprint(const Shard& shard) const override {
     Footprint footprint{.weights = packed_bytes(shard),
-                        .working = shard.workspace.bytes() + kLogitRows * logit_buffer(shard).stride,
+                        .working = shard.workspace.bytes() + kLogitRows * shard.logit_buffer().stride,
                         .block = KvCache(shard.attention).block_bytes()};
     for (const std::vector<float>& vector : shard.vectors) footprint.weights += vector.size() * sizeof(float);
     return footprint;
   }
 
   void load(const Shard& shard, const CacheSize& cache) override {
-    const Buffer logits = logit_buffer(shard);
+    const Buffer logits = shard.logit_buffer();
     shard_.emplace(LoadedShard{.weight_memory = Pages(packed_bytes(shard)),
                                .vectors = shard.vectors,
                                .attention = shard.attention,
@@ -83,7 +67,10 @@ class CpuBackend final : public Backend {
   void run(const Program& program, const Batch& batch, const Questions& questions,
            Answers& answers) override {
     find_places(batch, places_);
-    plan_attention(batch, shard_->attention, attention_items_);
+    attention_items_.clear();
+    for (const SequenceRows& sequence : batch.sequences) {
+      add_attention_items(sequence, shard_->attention, kItemQueries, attention_items_);
+    }
     const Step step{batch, questions, answers, places_, attention_items_};
     team_.run([&](Team::Member& member) {
       const OpRunner runner{instructions_, *shard_, step, reducer_, finders_[member.index()], member};

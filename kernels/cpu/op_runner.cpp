@@ -23,9 +23,7 @@ int32_t OpRunner::count(Rows rows) const {
   return static_cast<int32_t>((rows == Rows::kTokens ? step.batch.tokens : step.batch.output_rows).size());
 }
 
-RowsView OpRunner::view(const Buffer& buffer) const {
-  return {shard.workspace.data() + buffer.offset, buffer.stride, buffer.type};
-}
+RowsView OpRunner::view(const Buffer& buffer) const { return RowsView::of(buffer, shard.workspace.data()); }
 
 const PackedMatrix& OpRunner::matrix(MatrixId id) const { return shard.matrices[static_cast<size_t>(id)]; }
 
@@ -46,7 +44,7 @@ void OpRunner::operator()(const Embed& op) const {
     float* const output = view(op.output).floats(row);
     if (!op.accumulate) std::fill_n(output, op.output.width, 0.0F);
     const int32_t index =
-        op.index == Embed::Index::kToken ? step.batch.tokens[row] : step.places[row].position;
+        op.index == Embed::Index::kToken ? step.places[row].token : step.places[row].position;
     if (op.held.contains(index)) matrix(op.table).add_weights_of(index - op.held.begin, output);
   });
 }
@@ -161,39 +159,25 @@ void OpRunner::operator()(const CopyBlocks& /*op*/) const {
   });
 }
 
-void OpRunner::make_room_for_answers(int32_t held_tokens) const {
-  step.answers.answers.clear();
-  int32_t candidates = 0;
-  for (const Query& query : step.questions.queries) {
-    step.answers.answers.push_back({candidates, std::min(query.candidate_count, held_tokens)});
-    candidates += step.answers.answers.back().candidate_count;
-  }
-  step.answers.candidates.resize(candidates);
-}
-
 void OpRunner::operator()(const TopCandidates& op) const {
-  member.alone([&] { make_room_for_answers(op.held.size()); });
-  const std::span queries(step.questions.queries);
-  const RowsView logits{shard.logit_memory.data(), shard.logits.stride};
-  for (auto first = queries.begin(); first != queries.end();) {
-    const int32_t first_output = first->output;
-    const auto end = std::ranges::lower_bound(queries, first_output + kLogitRows, {}, &Query::output);
-    RowsView input = view(op.input);
-    input.data = input.at(first_output);
-    multiply({.rows = std::prev(end)->output + 1 - first_output,
-              .input = input,
+  const Questions& questions = step.questions;
+  member.alone([&] { make_room_for_answers(questions, op.held.size(), step.answers); });
+  const RowsView logits = RowsView::of(shard.logits, shard.logit_memory.data());
+  for (HeadChunk chunk; chunk.queries.end < std::ssize(questions.queries);) {
+    chunk = head_chunk(questions, chunk.queries.end, kLogitRows);
+    multiply({.rows = chunk.outputs.size(),
+              .input = view(op.input).from(chunk.outputs.begin),
               .matrix = &matrix(op.head),
               .output = logits},
              instructions, member);
-    member.share(static_cast<int32_t>(end - first), [&](int32_t item) {
-      const Query& query = first[item];
-      Answer& answer = step.answers.answers[first - queries.begin() + item];
+    member.share(chunk.queries.size(), [&](int32_t item) {
+      const Query& query = questions.queries[chunk.queries.begin + item];
+      Answer& answer = step.answers.answers[chunk.queries.begin + item];
+      const std::span row(logits.floats(query.output - chunk.outputs.begin), op.held.size());
       finder.answer(
-          query, std::span(step.questions.edits).subspan(query.first_edit, query.edit_count),
-          {std::span(logits.floats(query.output - first_output), op.held.size()), op.held.begin}, answer,
-          std::span(step.answers.candidates).subspan(answer.first_candidate, answer.candidate_count));
+          query, std::span(questions.edits).subspan(query.first_edit, query.edit_count), {row, op.held.begin},
+          answer, std::span(step.answers.candidates).subspan(answer.first_candidate, answer.candidate_count));
     });
-    first = end;
   }
 }
 

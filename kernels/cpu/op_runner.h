@@ -7,6 +7,7 @@
 #include "kernels/backend.h"
 #include "kernels/cpu/attention.h"
 #include "kernels/cpu/candidates.h"
+#include "kernels/cpu/matmul.h"
 
 namespace shardwise::kernels::cpu {
 
@@ -23,13 +24,6 @@ struct LoadedShard {
   Pages workspace;
   Pages logit_memory;
   Buffer logits;
-};
-
-// Where a token sits in its sequence.
-struct RowPlace {
-  int32_t position = 0;
-  int32_t block = 0;
-  bool ends_sequence = false;
 };
 
 // One call of Backend::run, with what its ops share worked out once.
@@ -68,7 +62,6 @@ struct OpRunner {
   [[nodiscard]] const float* vector(std::optional<VectorId> id) const;
   void normalise(const Norm& norm, NormRow row) const;
   void prepare_head(float* head, const std::optional<Norm>& norm, const float* angles) const;
-  void make_room_for_answers(int32_t held_tokens) const;
 };
 
 }  // namespace shardwise::kernels::cpu

@@ -1,9 +1,9 @@
 // A weight matrix laid out as panels.
 #pragma once
 
-#include "kernels/cpu/team.h"
 #include "kernels/cpu/tiles/tile.h"
 #include "kernels/shard.h"
+#include "kernels/team.h"
 
 namespace shardwise::kernels::cpu {
 

@@ -89,7 +89,7 @@ class AttentionTest : public OpTest {
         Attention{.layer = 1,
                   .projections = layer_.projections,
                   .scale = 1 / std::sqrt(static_cast<float>(head_size)),
-                  .window = window,
+                  .window = window.value_or(INT32_MAX),
                   .output = layer_.output}};
     load();
     free_blocks_.resize(kBlocks);

@@ -1,8 +1,8 @@
-#include "kernels/cpu/team.h"
+#include "kernels/team.h"
 
 #include <gtest/gtest.h>
 
-namespace shardwise::kernels::cpu {
+namespace shardwise::kernels {
 namespace {
 
 TEST(Team, EachLoopCoversEveryItemOnceBeforeTheNextStarts) {
@@ -25,4 +25,4 @@ TEST(Team, EachLoopCoversEveryItemOnceBeforeTheNextStarts) {
 }
 
 }  // namespace
-}  // namespace shardwise::kernels::cpu
+}  // namespace shardwise::kernels

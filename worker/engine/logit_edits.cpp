@@ -8,7 +8,7 @@ namespace {
 
 using kernels::LogitEdit;
 
-constexpr float kBanned = -std::numeric_limits<float>::infinity();
+using kernels::kBanned;
 constexpr double kLargestFloat = std::numeric_limits<float>::max();
 
 // It drops any bias and penalty: if they overflowed to infinity, the ban would make a NaN.

@@ -69,7 +69,7 @@ class TransformerBuilder {
     add(Attention{.layer = layer,
                   .projections = projections_,
                   .scale = stack_.layers[layer].attention_scale,
-                  .window = stack_.layers[layer].window,
+                  .window = stack_.layers[layer].window.value_or(INT32_MAX),
                   .output = attended_});
   }
 

@@ -45,6 +45,9 @@ template <typename Product, int kRows, int kPanels>
                                         : typename Product::Vector{};
   }
 
+  const std::byte* panels[kPanels];
+#pragma GCC unroll 4
+  for (int panel = 0; panel < kPanels; ++panel) panels[panel] = tile.panels[first_panel + panel];
   const std::byte* input = tile.input;
   const std::byte* prefetch = tile.prefetch != nullptr ? tile.prefetch : tile.input;
   const size_t* segment = tile.segment_offsets;
@@ -59,8 +62,8 @@ template <typename Product, int kRows, int kPanels>
         typename Product::Vector weights[kVectors];
 #pragma GCC unroll 16
         for (int vector = 0; vector < kVectors; ++vector) {
-          weights[vector] = Product::weights(tile.panels[first_panel + vector / kPerPanel] + line, step,
-                                             vector % kPerPanel * Product::kLanes);
+          weights[vector] =
+              Product::weights(panels[vector / kPerPanel] + line, step, vector % kPerPanel * Product::kLanes);
         }
 #pragma GCC unroll 16
         for (int row = 0; row < kRows; ++row) {

@@ -37,8 +37,11 @@ class Bench final : Reducer {
     backend_->load(shard, {});
     backend_->write(input, random_elements(input.type, shard.workspace.rows() * input.stride));
     for (const int32_t rows : row_counts) {
-      report(rows, program, {.tokens = std::vector<int32_t>(rows)}, 2.0 * rows * outputs * inputs,
-             weights.size());
+      report(rows, program,
+             {.tokens = std::vector<int32_t>(rows),
+              .sequences = {{.row_count = rows}},
+              .block_tables = std::vector<int32_t>(rows)},
+             2.0 * rows * outputs * inputs, weights.size());
     }
   }
 

@@ -1,6 +1,7 @@
 // Threads that run a whole program together. They are woken once, and meet at a barrier after each loop.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <functional>
@@ -10,7 +11,7 @@
 #include "kernels/barrier.h"
 #include "kernels/range.h"
 
-namespace shardwise::kernels::cpu {
+namespace shardwise::kernels {
 
 class Team {
  public:
@@ -80,4 +81,4 @@ class Team {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace shardwise::kernels::cpu
+}  // namespace shardwise::kernels

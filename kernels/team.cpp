@@ -1,6 +1,6 @@
-#include "kernels/cpu/team.h"
+#include "kernels/team.h"
 
-namespace shardwise::kernels::cpu {
+namespace shardwise::kernels {
 
 Team::Team(int32_t size) : barrier_(size), cursors_(size) {
   // A thread that cannot be started ends the process: those already waiting could never be joined.
@@ -31,4 +31,4 @@ void Team::serve(int32_t index) {
   }
 }
 
-}  // namespace shardwise::kernels::cpu
+}  // namespace shardwise::kernels
