@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(shardwise VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SHARDWISE_TESTS "Build the tests" ON)
+option(SHARDWISE_CUDA "Build the CUDA module, if nvcc and NCCL are here" ON)
 option(SHARDWISE_WERROR "Treat compiler warnings as errors" OFF)
 set(SHARDWISE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -22,15 +23,16 @@ if(CCACHE)
 endif()
 
 # Designated initialisers leave out the fields that keep their defaults.
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+set(cxx_options -Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(-Wl,--as-needed)
 if(SHARDWISE_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND cxx_options -Werror)
 endif()
 if(SHARDWISE_SANITIZE)
-  add_compile_options(-fsanitize=${SHARDWISE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  list(APPEND cxx_options -fsanitize=${SHARDWISE_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=${SHARDWISE_SANITIZE})
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_options}>")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -38,6 +40,9 @@ find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(cereal REQUIRED)
+if(SHARDWISE_CUDA)
+  include(kernels/cuda/toolkit.cmake)
+endif()
 
 # A library is the sources of the given folders. Headers are included by their path from the root.
 function(shardwise_library name)
