@@ -1,7 +1,6 @@
 pkg_check_modules(Hwloc REQUIRED IMPORTED_TARGET hwloc>=2.0)
 
-shardwise_library(shardwise_checkpoint FOLDERS checkpoint PUBLIC shardwise_kernels
-                  PRIVATE nlohmann_json::nlohmann_json)
+add_subdirectory(checkpoint)
 shardwise_library(shardwise_model FOLDERS model model/families PUBLIC shardwise_checkpoint)
 shardwise_library(shardwise_engine FOLDERS engine PUBLIC shardwise_kernels shardwise_wire)
 shardwise_library(shardwise_worker FOLDERS . resources PUBLIC shardwise_kernels

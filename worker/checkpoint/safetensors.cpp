@@ -56,8 +56,10 @@ Tensors read_safetensors(std::string_view file, const std::string& file_name) {
            fmt::format("is cut short: tensor '{}' ends at byte {} of the data, and there are only {}", name,
                        offsets[1], data.size()));
     }
+    const std::vector<uint64_t> shape = entry.sizes("shape");
     const Tensor tensor{.data = reinterpret_cast<const std::byte*>(data.data()) + offsets[0],
-                        .shape = entry.sizes("shape"),
+                        .shape = shape,
+                        .strides = row_major_strides(shape),
                         .type = weight_type(entry.text("dtype")),
                         .type_name = entry.text("dtype")};
     if (tensor.type && !fills_exactly(tensor, offsets[1] - offsets[0])) {

@@ -12,6 +12,12 @@ Axis within_module(const LinearSpec& linear, Axis outputs) {
   return {linear.parts * outputs.size, {first + outputs.held.begin, first + outputs.held.end}};
 }
 
+// Backends take a matrix as separate runs of elements, along either axis.
+bool has_contiguous_axis(const Tensor& matrix) {
+  return (matrix.strides[1] == 1 && matrix.strides[0] >= matrix.shape[1]) ||
+         (matrix.strides[0] == 1 && matrix.strides[1] >= matrix.shape[0]);
+}
+
 }  // namespace
 
 const Tensor* WeightReader::find(const std::string& name) const {
@@ -38,6 +44,10 @@ const Tensor& WeightReader::require(const std::string& module, int32_t layer, st
     throw error(fmt::format("has shape [{}], but config.json implies [{}]", fmt::join(tensor->shape, ", "),
                             fmt::join(shape, ", ")));
   }
+  if (shape.size() == 2 && !has_contiguous_axis(*tensor)) {
+    throw error(fmt::format("has strides [{}], so neither its rows nor its columns are contiguous",
+                            fmt::join(tensor->strides, ", ")));
+  }
   return *tensor;
 }
 
@@ -52,8 +62,8 @@ kernels::MatrixView WeightReader::matrix(const LinearSpec& linear, int32_t layer
                                   .type = *tensor.type,
                                   .outputs = outputs.size,
                                   .inputs = inputs.size,
-                                  .output_stride = linear.transposed ? element : columns * element,
-                                  .input_stride = linear.transposed ? columns * element : element};
+                                  .output_stride = tensor.strides[linear.transposed ? 1 : 0] * element,
+                                  .input_stride = tensor.strides[linear.transposed ? 0 : 1] * element};
   return whole.slice(outputs.held, inputs.held);
 }
 
@@ -66,7 +76,8 @@ std::vector<float> WeightReader::vector(const std::string& module, int32_t layer
   const Tensor& tensor = require(module, layer, parameter, {static_cast<uint64_t>(axis.size)});
   std::vector<float> values;
   for (int32_t index = axis.held.begin; index < axis.held.end; ++index) {
-    values.push_back(load_element(*tensor.type, tensor.data + index * size_of(*tensor.type)));
+    values.push_back(
+        load_element(*tensor.type, tensor.data + index * tensor.strides[0] * size_of(*tensor.type)));
   }
   return values;
 }

@@ -12,10 +12,24 @@ using kernels::DType;
 using kernels::Matrix;
 using kernels::MatrixView;
 
-// For tables, whose rows are contiguous.
+bool same_view(const MatrixView& left, const MatrixView& right) {
+  return left.data == right.data && left.output_stride == right.output_stride;
+}
+
+// For two matrices of one shape.
 bool same_contents(const MatrixView& left, const MatrixView& right) {
-  return left.type == right.type &&
-         std::memcmp(left.data, right.data, left.outputs * left.output_stride) == 0;
+  if (left.type != right.type) return false;
+  const size_t element = size_of(left.type);
+  const int32_t run = left.input_stride == element && right.input_stride == element ? left.inputs : 1;
+  for (int32_t output = 0; output < left.outputs; ++output) {
+    for (int32_t input = 0; input < left.inputs; input += run) {
+      const auto start = [&](const MatrixView& view) {
+        return view.data + output * view.output_stride + input * view.input_stride;
+      };
+      if (std::memcmp(start(left), start(right), run * element) != 0) return false;
+    }
+  }
+  return true;
 }
 
 // fp32 holds any mixture exactly.
@@ -73,7 +87,7 @@ class WeightGatherer {
     };
     const MatrixView embedding = table(spec_.embedding, spec_.head);
     const MatrixView head = table(spec_.head, spec_.embedding);
-    const bool shared = head.data == embedding.data || (spec_.head_is_tied && same_contents(head, embedding));
+    const bool shared = same_view(head, embedding) || (spec_.head_is_tied && same_contents(head, embedding));
     weights.embedding = shard_.add(Matrix{{embedding}});
     weights.head = shared ? weights.embedding : shard_.add(Matrix{{head}});
   }
