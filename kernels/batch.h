@@ -19,6 +19,15 @@ struct SequenceRows {
   int32_t first_block = 0;     // Where the sequence's table starts in Batch::block_tables.
 };
 
+// Consecutive rows, of any number of sequences, that attend to the whole of one encoder input. Its keys and
+// values lie in blocks of the same cache.
+struct SourceRows {
+  int32_t first_row = 0;
+  int32_t row_count = 0;
+  int32_t length = 0;
+  int32_t first_block = 0;  // Where the source's table starts in Batch::block_tables.
+};
+
 // Copies the first `slots` tokens of a block, in every layer, before any row runs.
 struct BlockCopy {
   int32_t source = 0;
@@ -30,7 +39,8 @@ struct BlockCopy {
 struct Batch {
   std::vector<int32_t> tokens;          // [rows]
   std::vector<SequenceRows> sequences;  // In row order, with no gaps.
-  std::vector<int32_t> block_tables;    // Per sequence, the blocks of its positions from 0.
+  std::vector<SourceRows> sources;      // Likewise, in an encoder-decoder model; otherwise none.
+  std::vector<int32_t> block_tables;    // Per sequence and source, the blocks of its positions from 0.
   std::vector<BlockCopy> block_copies;  // Applied in order.
   std::vector<int32_t> output_rows;     // The rows whose logits are needed, ascending.
 };

@@ -10,8 +10,19 @@ void serialize(Archive& archive, SequenceRows& rows) {
 }
 
 template <class Archive>
+void serialize(Archive& archive, SourceRows& rows) {
+  archive(rows.first_row, rows.row_count, rows.length, rows.first_block);
+}
+
+template <class Archive>
 void serialize(Archive& archive, BlockCopy& copy) {
   archive(copy.source, copy.destination, copy.slots);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Batch& batch) {
+  archive(batch.tokens, batch.sequences, batch.sources, batch.block_tables, batch.block_copies,
+          batch.output_rows);
 }
 
 template <class Archive>
@@ -46,9 +57,7 @@ namespace shardwise::worker {
 
 template <class Archive>
 void serialize(Archive& archive, StepPlan& plan) {
-  kernels::Batch& batch = plan.batch;
-  archive(batch.tokens, batch.sequences, batch.block_tables, batch.block_copies, batch.output_rows,
-          plan.questions.queries, plan.questions.edits);
+  archive(plan.encoder_batch, plan.batch, plan.questions.queries, plan.questions.edits);
 }
 
 template <class Archive>

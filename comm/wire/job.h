@@ -15,6 +15,8 @@ struct TokenBias {
   float bias = 0;
 };
 
+enum class EarlyStopping : uint8_t { kFalse, kTrue, kNever };
+
 // Fields that share a name with an argument of transformers' generate() have its meaning.
 struct Decoding {
   int32_t max_new_tokens = 0;  // 0 runs the prompt only, for its log-probabilities.
@@ -28,6 +30,13 @@ struct Decoding {
   int32_t top_k = 0;  // 0 keeps every token.
   float top_p = 1;
   float min_p = 0;
+
+  int32_t num_beams = 1;  // Above 1, the job's outputs are the best finished beams, and come only at its end.
+  float length_penalty = 1;
+  EarlyStopping early_stopping = EarlyStopping::kFalse;
+  int32_t num_beam_groups = 1;
+  float diversity_penalty = 0;
+  std::optional<int32_t> pad_token;  // What a finished group counts as choosing.
 
   float repetition_penalty = 1;
   float frequency_penalty = 0;  // These two count generated tokens only, as OpenAI's do.
@@ -47,8 +56,9 @@ struct Decoding {
 
 struct Job {
   JobId id = 0;
-  uint64_t client = 0;  // Jobs are admitted in turns by client.
-  std::vector<int32_t> prompt;
+  uint64_t client = 0;          // Jobs are admitted in turns by client.
+  std::vector<int32_t> source;  // The encoder's input, if the model has an encoder.
+  std::vector<int32_t> prompt;  // With a source, the decoder's start token.
   int32_t output_count = 1;
   Decoding decoding;
   bool wants_partial_output = false;  // For streaming and stop strings; otherwise tokens may be held back.
@@ -73,6 +83,7 @@ struct OutputUpdate {
   std::vector<int32_t> tokens;
   Logprobs logprobs;
   FinishReason finish_reason = FinishReason::kNone;
+  std::optional<float> score;  // Of a beam. Index 0 has the best.
 };
 
 struct JobFailure {

@@ -56,12 +56,16 @@ void serialize(Archive& archive, Decoding& decoding) {
           decoding.min_p, decoding.repetition_penalty, decoding.frequency_penalty, decoding.presence_penalty,
           decoding.no_repeat_ngram_size, decoding.bad_words, decoding.logit_bias, decoding.suppress_tokens,
           decoding.begin_suppress_tokens, decoding.forced_bos_token, decoding.forced_end_tokens,
-          decoding.logprobs, decoding.prompt_logprobs, decoding.top_logprobs);
+          decoding.logprobs, decoding.prompt_logprobs, decoding.top_logprobs, decoding.num_beams,
+          decoding.length_penalty, decoding.early_stopping, decoding.num_beam_groups,
+          decoding.diversity_penalty, decoding.pad_token);
+  check_enum(decoding.early_stopping, EarlyStopping::kNever);
 }
 
 template <class Archive>
 void serialize(Archive& archive, Job& job) {
-  archive(job.id, job.client, job.prompt, job.output_count, job.decoding, job.wants_partial_output);
+  archive(job.id, job.client, job.source, job.prompt, job.output_count, job.decoding,
+          job.wants_partial_output);
 }
 
 template <class Archive>
@@ -76,7 +80,7 @@ void serialize(Archive& archive, Logprobs& logprobs) {
 
 template <class Archive>
 void serialize(Archive& archive, OutputUpdate& update) {
-  archive(update.index, update.tokens, update.logprobs, update.finish_reason);
+  archive(update.index, update.tokens, update.logprobs, update.finish_reason, update.score);
   check_enum(update.finish_reason, FinishReason::kLength);
 }
 

@@ -13,6 +13,7 @@ namespace shardwise::worker {
 struct EngineLimits {
   int32_t vocabulary_size = 0;
   int32_t context_length = 0;  // Most tokens in one sequence, prompt and output together.
+  int32_t source_length = 0;   // Most tokens in an encoder's input; 0 if the model has no encoder.
   int32_t block_count = 0;
   int32_t step_rows = 0;  // Most rows in one batch.
 };

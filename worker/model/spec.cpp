@@ -65,10 +65,10 @@ ModelSpec read_model_spec(const std::filesystem::path& folder) {
   return spec;
 }
 
-ModelSummary inspect_model(const std::filesystem::path& folder) {
+ModelSummary inspect_model(const std::filesystem::path& folder, std::optional<int32_t> max_context) {
   const ModelSpec spec = read_model_spec(folder);
   return {.vocabulary_size = spec.vocabulary_size,
-          .context_length = spec.context_length,
+          .context_length = std::min(spec.context_length, max_context.value_or(INT32_MAX)),
           .query_heads = spec.decoder.attention.query_heads,
           .fingerprint = spec.fingerprint};
 }
