@@ -25,6 +25,8 @@ Environment mpi_defaults(const std::string& run_folder) {
       {"OMPI_MCA_pml", "ob1"},
       {"OMPI_MCA_btl", "self,vader"},
       {"OMPI_MCA_osc", "sm"},
+      // Some builds of Open MPI 5 would serve their ranks on the first network interface.
+      {"PMIX_MCA_ptl_base_if_include", "lo"},
       // hwloc's plug-ins look for displays and PCI devices.
       {"HWLOC_PLUGINS_PATH", ""},
       // There may be more ranks than cores.
