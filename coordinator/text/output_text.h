@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -16,8 +17,8 @@ namespace shardwise::text {
 // without the stop string. Each piece is valid UTF-8.
 class OutputText {
  public:
-  // The output is decoded as the continuation of `prompt`, so that a leading space survives. The tokenizer
-  // must outlive this object; `stop_strings` may be null.
+  // The output is decoded as the continuation of `prompt`, so that a leading space survives; an
+  // encoder-decoder's has no prompt. The tokenizer must outlive this object; `stop_strings` may be null.
   OutputText(const Tokenizer& tokenizer, std::span<const int32_t> prompt,
              std::shared_ptr<const StopStrings> stop_strings);
 
@@ -29,11 +30,17 @@ class OutputText {
   std::string finish();
 
  private:
+  // Where the detokenizer writes.
+  std::string& decoded() { return cleaner_ ? uncleaned_ : held_; }
+  // Moves to held_ the text that the detokenizer and the cleaner have done with.
+  void clean();
   // Takes from held_ what has become certain.
   std::string release();
 
   const Tokenizer* tokenizer_;
   Detokenizer detokenizer_;
+  std::optional<SpaceCleaner> cleaner_;
+  std::string uncleaned_;
   std::shared_ptr<const StopStrings> stop_strings_;
   std::string held_;
   // The search for stop strings, up to the detokenizer's provisional bytes and through them.

@@ -1,4 +1,4 @@
-// Text to token ids and back, as the model's tokenizer.json defines it.
+// Text to token ids and back, as the model's tokenizer files define it.
 #pragma once
 
 #include <cstdint>

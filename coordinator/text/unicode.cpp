@@ -47,10 +47,40 @@ Character multibyte_character_at(std::string_view text, size_t offset) {
   return {static_cast<char32_t>(code), static_cast<size_t>(bytes)};
 }
 
+bool is_utf8(std::string_view bytes) {
+  return utf8proc_decompose(reinterpret_cast<const uint8_t*>(bytes.data()), std::ssize(bytes), nullptr, 0,
+                            utf8proc_option_t{}) >= 0;
+}
+
+std::string_view first_grapheme(std::string_view text) {
+  Character previous = character_at(text, 0);
+  size_t end = previous.bytes;
+  for (int32_t state = 0; end < text.size(); end += previous.bytes) {
+    const Character next = character_at(text, end);
+    if (utf8proc_grapheme_break_stateful(static_cast<int32_t>(previous.code), static_cast<int32_t>(next.code),
+                                         &state))
+      break;
+    previous = next;
+  }
+  return text.substr(0, end);
+}
+
 void append_character(char32_t code, std::string& text) {
   std::array<uint8_t, 4> bytes{};
   const auto count = utf8proc_encode_char(static_cast<int32_t>(code), bytes.data());
   text.append(reinterpret_cast<const char*>(bytes.data()), count);
+}
+
+size_t skip_whitespace(std::string_view text, size_t offset) {
+  while (offset < text.size() && is_whitespace(character_at(text, offset).code))
+    offset += character_at(text, offset).bytes;
+  return offset;
+}
+
+size_t skip_whitespace_back(std::string_view text, size_t offset, size_t floor) {
+  while (offset > floor && is_whitespace(character_before(text, offset).code))
+    offset -= character_before(text, offset).bytes;
+  return std::max(offset, floor);
 }
 
 bool is_whitespace(char32_t code) {

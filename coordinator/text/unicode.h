@@ -26,7 +26,22 @@ inline Character character_before(std::string_view text, size_t offset) {
   return character_at(text, offset);
 }
 
+// Whether `offset` is the start of a character, or the end of the text.
+inline bool is_character_boundary(std::string_view text, size_t offset) {
+  return offset == text.size() || (offset < text.size() && (text[offset] & 0xC0) != 0x80);
+}
+
+// The only function here that takes any bytes.
+bool is_utf8(std::string_view bytes);
+
+// The extended grapheme cluster that begins `text`, which is not empty.
+std::string_view first_grapheme(std::string_view text);
+
 void append_character(char32_t code, std::string& text);
+
+// Where the whitespace that begins at `offset` ends, and where that which ends there begins.
+size_t skip_whitespace(std::string_view text, size_t offset);
+size_t skip_whitespace_back(std::string_view text, size_t offset, size_t floor);
 
 bool is_whitespace(char32_t code);
 bool is_number(char32_t code);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include "coordinator/text/unicode.h"
@@ -11,6 +12,18 @@ namespace shardwise::text {
 
 Vocabulary::Vocabulary(StringList spellings, std::vector<int32_t> ids)
     : spellings_(std::move(spellings)), ids_(std::move(ids)), entry_of_spelling_(ids_.size()) {
+  build_index(/*spellings_may_repeat=*/false);
+}
+
+Vocabulary::Vocabulary(StringList spellings)
+    : spellings_(std::move(spellings)), ids_(spellings_.size()), entry_of_spelling_(ids_.size()) {
+  if (ids_.size() > kIdLimit)
+    throw std::runtime_error(fmt::format("the vocabulary has over {} tokens", kIdLimit));
+  std::iota(ids_.begin(), ids_.end(), 0);
+  build_index(/*spellings_may_repeat=*/true);
+}
+
+void Vocabulary::build_index(bool spellings_may_repeat) {
   if (ids_.empty()) throw std::runtime_error("the vocabulary is empty");
   entry_of_id_.assign(std::ranges::max(ids_) + 1, kAbsent);
   for (int32_t entry = 0; entry < size(); ++entry) {
@@ -19,7 +32,7 @@ Vocabulary::Vocabulary(StringList spellings, std::vector<int32_t> ids)
         entry_of_spelling_.slot(std::hash<std::string_view>()(spelling),
                                 [&](int32_t other) { return spellings_[other] == spelling; });
     int32_t& by_id = entry_of_id_[ids_[entry]];
-    if (by_spelling != kAbsent)
+    if (by_spelling != kAbsent && !spellings_may_repeat)
       throw std::runtime_error(fmt::format("the vocabulary has {} twice", quote(spelling)));
     if (by_id != kAbsent)
       throw std::runtime_error(fmt::format("the vocabulary has id {} twice", ids_[entry]));

@@ -35,6 +35,8 @@ class Vocabulary {
  public:
   // `ids` are below kIdLimit, one for each spelling. Throws if a spelling or an id comes twice.
   Vocabulary(StringList spellings, std::vector<int32_t> ids);
+  // Ids are positions. A spelling that comes twice is found at its last.
+  explicit Vocabulary(StringList spellings);
 
   [[nodiscard]] int32_t size() const { return static_cast<int32_t>(ids_.size()); }
   // Or kAbsent.
@@ -42,6 +44,8 @@ class Vocabulary {
   [[nodiscard]] std::optional<std::string_view> spelling(int32_t id) const;
 
  private:
+  void build_index(bool spellings_may_repeat);
+
   StringList spellings_;
   std::vector<int32_t> ids_;
   std::vector<int32_t> entry_of_id_;

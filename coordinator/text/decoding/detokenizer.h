@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "coordinator/text/decoding/space_cleaner.h"
+
 namespace shardwise::text {
 
 // In the order in which they apply.
@@ -17,6 +19,7 @@ struct DecodingRules {
   bool first_token_drops_markers = false;
   Bytes bytes = Bytes::kNone;
   std::string stripped_prefix;  // a character that is dropped if it begins the text
+  SpaceRules spaces;            // left to a SpaceCleaner
 };
 
 class Detokenizer {

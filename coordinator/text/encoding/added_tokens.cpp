@@ -26,18 +26,6 @@ bool touches_word(std::string_view text, size_t begin, size_t end) {
          (end < text.size() && is_word_character(character_at(text, end).code));
 }
 
-size_t skip_whitespace(std::string_view text, size_t offset) {
-  while (offset < text.size() && is_whitespace(character_at(text, offset).code))
-    offset += character_at(text, offset).bytes;
-  return offset;
-}
-
-size_t skip_whitespace_back(std::string_view text, size_t offset, size_t floor) {
-  while (offset > floor && is_whitespace(character_before(text, offset).code))
-    offset -= character_before(text, offset).bytes;
-  return std::max(offset, floor);
-}
-
 }  // namespace
 
 AddedTokenFinder AddedTokenFinder::for_raw_text(std::span<const AddedToken> tokens) {

@@ -27,6 +27,14 @@ struct Rewriter {
     return text.empty() ? std::string() : std::string(prepend.prefix).append(text);
   }
 
+  std::string operator()(const CharacterMap& map) const { return map.apply(text, byte_limit); }
+
+  std::string operator()(Strip strip) const {
+    const size_t begin = strip.left ? skip_whitespace(text, 0) : 0;
+    const size_t end = strip.right ? skip_whitespace_back(text, text.size(), begin) : text.size();
+    return std::string(text.substr(begin, end - begin));
+  }
+
   std::string operator()(const Replace& replace) const {
     std::string rewritten;
     size_t copied = 0;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <variant>
 
+#include "coordinator/text/encoding/character_map.h"
 #include "coordinator/text/encoding/pattern.h"
 #include "coordinator/text/unicode.h"
 
@@ -21,7 +22,13 @@ struct Replace {
   std::string replacement;
 };
 
-using Normalizer = std::variant<NormalForm, Prepend, Replace>;
+// Of whitespace.
+struct Strip {
+  bool left;
+  bool right;
+};
+
+using Normalizer = std::variant<NormalForm, Prepend, Replace, Strip, CharacterMap>;
 
 // Throws std::runtime_error if the text grows out of all proportion.
 std::string normalize(std::span<const Normalizer> normalizers, std::string_view text, Matcher& matcher);

@@ -21,6 +21,14 @@ bool stay_together(Split::Behavior behavior, bool left_delimits, bool right_deli
 
 }  // namespace
 
+void append_byte_level(std::vector<PreTokenizer>& steps, bool adds_prefix_space, bool splits_words) {
+  constexpr std::string_view kWords =
+      R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+  if (adds_prefix_space) steps.emplace_back(MarkSpaces{" "});
+  if (splits_words) steps.emplace_back(Split{Regex(kWords)});
+  steps.emplace_back(SpellBytes{});
+}
+
 WordCutter::WordCutter(std::span<const PreTokenizer> steps, Matcher& matcher,
                        std::function<void(std::string_view)> on_word)
     : steps_(steps), matcher_(matcher), on_word_(std::move(on_word)), rewritten_(steps.size()) {}

@@ -34,6 +34,9 @@ struct SpellBytes {};
 
 using PreTokenizer = std::variant<Split, MarkSpaces, SpellBytes>;
 
+// The steps of byte-level BPE. `splits_words` is by GPT-2's expression.
+void append_byte_level(std::vector<PreTokenizer>& steps, bool adds_prefix_space, bool splits_words);
+
 struct Piece {
   std::string_view text;
   bool first;  // it begins the whole input

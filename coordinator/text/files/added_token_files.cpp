@@ -6,7 +6,7 @@
 #include <charconv>
 #include <map>
 
-#include "coordinator/text/files/naming_file.h"
+#include "coordinator/text/files/tokenizer_config.h"
 
 namespace shardwise::text {
 namespace {
@@ -14,32 +14,6 @@ namespace {
 // The search for added tokens may read this far ahead of each byte of a text.
 constexpr size_t kContentLimit = 256;
 constexpr size_t kTotalContentLimit = size_t{4} << 20;
-
-AddedToken read_token(const JsonField& entry) {
-  const bool special = entry["special"].flag(false);
-  return {.content = entry["content"].string(),
-          .special = special,
-          .normalized = entry["normalized"].flag(!special),
-          .single_word = entry["single_word"].flag(false),
-          .strips_left = entry["lstrip"].flag(false),
-          .strips_right = entry["rstrip"].flag(false)};
-}
-
-void visit_if_present(const std::filesystem::path& file, auto visit) {
-  if (std::filesystem::exists(file)) naming_file(file, [&] { visit(JsonDocument(file).root()); });
-}
-
-// added_tokens.json has no flags: its special tokens are those that another file gives a role.
-void collect_special_contents(const JsonField& config, std::unordered_set<std::string>& contents) {
-  std::vector<JsonField> fields = config["additional_special_tokens"].items();
-  for (const char* role :
-       {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}) {
-    fields.push_back(config[role]);
-  }
-  for (const JsonField& field : fields) {
-    if (field.present()) contents.insert(field.is_string() ? field.string() : field["content"].string());
-  }
-}
 
 }  // namespace
 
@@ -61,7 +35,7 @@ void AddedTokenList::add(AddedToken token) {
 }
 
 void AddedTokenList::read_list(const JsonField& list) {
-  for (const JsonField& entry : list.items()) add(read_token(entry));
+  for (const JsonField& entry : list.items()) add(read_added_token(entry));
 }
 
 void AddedTokenList::read_side_files(const std::filesystem::path& folder) {
@@ -77,7 +51,7 @@ void AddedTokenList::read_side_files(const std::filesystem::path& folder) {
       int32_t id = 0;
       const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
       if (error != std::errc() || end != key.data() + key.size()) entries.refuse("must have ids as its keys");
-      by_id.emplace(id, read_token(entries[key]));
+      by_id.emplace(id, read_added_token(entries[key]));
     }
     add_in_order();
   });
@@ -85,10 +59,7 @@ void AddedTokenList::read_side_files(const std::filesystem::path& folder) {
   const std::filesystem::path plain_list = folder / "added_tokens.json";
   if (!std::filesystem::exists(plain_list)) return;
   std::unordered_set<std::string> special_contents;
-  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
-    visit_if_present(folder / name,
-                     [&](const JsonField& config) { collect_special_contents(config, special_contents); });
-  }
+  for (const AddedToken& token : SpecialTokens(folder).all()) special_contents.insert(token.content);
   visit_if_present(plain_list, [&](const JsonField& ids) {
     for (const std::string& content : ids.keys()) {
       const bool special = special_contents.contains(content);

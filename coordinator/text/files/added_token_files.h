@@ -19,6 +19,8 @@ class AddedTokenList {
   explicit AddedTokenList(const Vocabulary& vocabulary)
       : vocabulary_(vocabulary), next_id_(vocabulary.size()) {}
 
+  // Does nothing if the list has a token of that content.
+  void add(AddedToken token);
   // The added_tokens of a tokenizer.json.
   void read_list(const JsonField& list);
   // What tokenizer_config.json and added_tokens.json have besides. Errors name their file.
@@ -27,8 +29,6 @@ class AddedTokenList {
   [[nodiscard]] const std::vector<AddedToken>& tokens() const { return tokens_; }
 
  private:
-  void add(AddedToken token);
-
   const Vocabulary& vocabulary_;
   std::vector<AddedToken> tokens_;
   std::unordered_set<std::string> contents_;

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <cerrno>
-#include <fstream>
+#include <charconv>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
-#include <system_error>
+#include <utility>
 
+#include "coordinator/text/files/file_bytes.h"
+#include "coordinator/text/files/merge_list.h"
+#include "coordinator/text/files/naming_file.h"
 #include "coordinator/text/unicode.h"
 
 namespace shardwise::text {
@@ -15,40 +18,49 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kByteLimit = size_t{128} << 20;
+constexpr size_t kLimitMib = 128;
 constexpr size_t kDepthLimit = 32;
 constexpr size_t kTreeValueLimit = 1'000'000;
 constexpr size_t kPlainKeyBytes = 64;
 
-std::string read_file(const std::filesystem::path& file) {
-  const size_t size = std::filesystem::file_size(file);
-  if (size > kByteLimit) throw std::runtime_error(fmt::format("the file is over {} MiB", kByteLimit >> 20));
-  std::string bytes(size, '\0');
-  if (!std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
-    throw std::system_error(errno, std::generic_category(), "cannot read the file");
-  }
-  return bytes;
-}
-
 bool is_id(const Json& value) { return value.is_number_unsigned() && value.get<uint64_t>() < kIdLimit; }
+
+// The tokenizers library divides a decimal's digits by a power of ten, which can miss the nearest double.
+// That last bit of a score decides between cuts that would tie, as in a row of dashes. Nothing for other
+// forms.
+std::optional<double> as_serde_reads(std::string text) {
+  const size_t point = text.find('.');
+  if (point == std::string::npos) return std::nullopt;
+  text.erase(point, 1);
+  int64_t digits = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), digits);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return static_cast<double>(digits) / std::pow(10.0, static_cast<double>(text.size() - point));
+}
 
 // Receives the events of nlohmann's SAX parser.
 class DocumentBuilder {
  public:
-  explicit DocumentBuilder(JsonDocument& document) : document_(document) {}
+  DocumentBuilder(JsonDocument& document, JsonDocument::Layout layout)
+      : document_(document), layout_(layout) {}
 
   bool null() { return add(nullptr); }
   bool boolean(bool value) { return add(value); }
   bool number_integer(int64_t value) { return add(value); }
   bool number_unsigned(uint64_t value) { return add(value); }
-  bool number_float(double value, const std::string&) { return add(value); }
+  bool number_float(double value, const std::string& text) {
+    return add(as_serde_reads(text).value_or(value));
+  }
   bool binary(Json::binary_t&) { return false; }
 
   bool string(std::string& value) {
     if (table_ == Table::kMergePair) {
       document_.merge_halves.push_back(value);
     } else if (table_ == Table::kMerges) {
-      add_spaced_merge(value);
+      if (!append_merge(value, document_.merge_halves)) refuse_merge();
+      merges_ = document_.merge_halves.size() / 2;
+    } else if (table_ == Table::kScoredPiece && document_.spellings.size() == pieces_) {
+      document_.spellings.push_back(value);
     } else {
       add(value);
     }
@@ -65,20 +77,33 @@ class DocumentBuilder {
     return true;
   }
 
-  bool start_object(size_t) { return open(Json::value_t::object, "vocab", Table::kVocabulary); }
+  bool start_object(size_t) {
+    const bool is_vocabulary = layout_ == JsonDocument::Layout::kVocabulary || at_model("vocab");
+    return open(Json::value_t::object, is_vocabulary ? Table::kVocabulary : Table::kNone);
+  }
   bool end_object() { return close(); }
 
   bool start_array(size_t) {
-    if (table_ != Table::kMerges) return open(Json::value_t::array, "merges", Table::kMerges);
-    table_ = Table::kMergePair;
-    return true;
+    if (table_ == Table::kMerges || table_ == Table::kScoredPieces) {
+      table_ = table_ == Table::kMerges ? Table::kMergePair : Table::kScoredPiece;
+      return true;
+    }
+    if (at_model("merges")) return open(Json::value_t::array, Table::kMerges);
+    return open(Json::value_t::array, at_model("vocab") ? Table::kScoredPieces : Table::kNone);
   }
 
   bool end_array() {
-    if (table_ != Table::kMergePair) return close();
-    if (document_.merge_halves.size() != 2 * (merges_ + 1)) refuse_merge();
-    ++merges_;
-    table_ = Table::kMerges;
+    if (table_ == Table::kMergePair) {
+      if (document_.merge_halves.size() != 2 * (merges_ + 1)) refuse_merge();
+      ++merges_;
+      table_ = Table::kMerges;
+    } else if (table_ == Table::kScoredPiece) {
+      if (document_.scores.size() != pieces_ + 1) refuse_piece();
+      ++pieces_;
+      table_ = Table::kScoredPieces;
+    } else {
+      close();
+    }
     return true;
   }
 
@@ -88,19 +113,18 @@ class DocumentBuilder {
   }
 
  private:
-  enum class Table { kNone, kVocabulary, kMerges, kMergePair };
+  enum class Table { kNone, kVocabulary, kScoredPieces, kScoredPiece, kMerges, kMergePair };
+
+  [[nodiscard]] bool at_model(std::string_view key) const {
+    return in_model_ && open_.size() == 2 && key_ == key;
+  }
 
   [[noreturn]] void refuse_merge() const {
     throw std::runtime_error(fmt::format("merge {} is not a pair of tokens", merges_ + 1));
   }
 
-  void add_spaced_merge(std::string_view merge) {
-    if (merge.starts_with("#version")) return;
-    const size_t space = merge.find(' ');
-    if (space == std::string_view::npos || space != merge.rfind(' ')) refuse_merge();
-    document_.merge_halves.push_back(merge.substr(0, space));
-    document_.merge_halves.push_back(merge.substr(space + 1));
-    ++merges_;
+  [[noreturn]] void refuse_piece() const {
+    throw std::runtime_error(fmt::format("entry {} of the vocabulary is not a piece and its score", pieces_));
   }
 
   bool add(Json value) {
@@ -114,6 +138,9 @@ class DocumentBuilder {
                : parent->is_array() ? &parent->emplace_back()
                                     : &(*parent)[key_];
       *added_ = std::move(value);
+    } else if (table_ == Table::kScoredPieces || table_ == Table::kScoredPiece) {
+      if (!value.is_number() || document_.spellings.size() != document_.scores.size() + 1) refuse_piece();
+      document_.scores.push_back(value.get<double>());
     } else if (table_ != Table::kVocabulary) {
       refuse_merge();
     } else if (is_id(value)) {
@@ -125,11 +152,14 @@ class DocumentBuilder {
     return true;
   }
 
-  bool open(Json::value_t kind, std::string_view table_key, Table table) {
+  bool open(Json::value_t kind, Table table) {
     if (open_.size() == kDepthLimit)
       throw std::runtime_error(fmt::format("nested over {} deep", kDepthLimit));
     add(kind);
-    if (in_model_ && open_.size() == 2 && key_ == table_key) table_ = table;
+    const bool is_vocabulary = table == Table::kVocabulary || table == Table::kScoredPieces;
+    if (is_vocabulary && std::exchange(has_vocabulary_, true))
+      throw std::runtime_error("there are two vocabularies");
+    table_ = table;
     open_.push_back(added_);
     return true;
   }
@@ -141,21 +171,29 @@ class DocumentBuilder {
   }
 
   JsonDocument& document_;
+  JsonDocument::Layout layout_;
   std::vector<Json*> open_;
   Json* added_ = nullptr;
   std::string key_;
   bool in_model_ = false;
   Table table_ = Table::kNone;
+  bool has_vocabulary_ = false;
+  size_t pieces_ = 0;
   size_t merges_ = 0;
   size_t tree_values_ = 0;
 };
 
 }  // namespace
 
-JsonDocument::JsonDocument(const std::filesystem::path& file) : tree(std::make_shared<Json>()) {
-  DocumentBuilder builder(*this);
-  Json::sax_parse(read_file(file), &builder);
+JsonDocument::JsonDocument(const std::filesystem::path& file, Layout layout)
+    : tree(std::make_shared<Json>()) {
+  DocumentBuilder builder(*this, layout);
+  Json::sax_parse(file_bytes(file, kLimitMib), &builder);
   if (!tree->is_object()) throw std::runtime_error("not a JSON object");
+}
+
+void visit_if_present(const std::filesystem::path& file, const std::function<void(const JsonField&)>& visit) {
+  if (std::filesystem::exists(file)) naming_file(file, [&] { visit(JsonDocument(file).root()); });
 }
 
 JsonField::JsonField(const Json* value, std::string path)

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -44,15 +45,21 @@ class JsonField {
 // Nearly all of a tokenizer.json is model.vocab and model.merges. They are read straight into flat lists, and
 // are empty in the tree.
 struct JsonDocument {
+  enum class Layout { kTree, kVocabulary };  // The latter is a vocab.json: all of it is a vocabulary.
+
   // Throws std::runtime_error.
-  explicit JsonDocument(const std::filesystem::path& file);
+  explicit JsonDocument(const std::filesystem::path& file, Layout layout = Layout::kTree);
 
   [[nodiscard]] JsonField root() const { return {tree.get(), ""}; }
 
   std::shared_ptr<nlohmann::json> tree;
   StringList spellings;
-  std::vector<int32_t> ids;
+  std::vector<int32_t> ids;    // if the vocabulary is an object
+  std::vector<double> scores;  // if it is a list of pairs
   StringList merge_halves;
 };
+
+// Calls `visit` with the root of the file, if there is such a file. Errors name it.
+void visit_if_present(const std::filesystem::path& file, const std::function<void(const JsonField&)>& visit);
 
 }  // namespace shardwise::text

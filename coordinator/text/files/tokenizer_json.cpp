@@ -1,12 +1,14 @@
 #include "coordinator/text/files/tokenizer_json.h"
 
 #include <fmt/core.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
 #include <initializer_list>
 #include <utility>
 
 #include "coordinator/text/encoding/bpe.h"
+#include "coordinator/text/encoding/unigram.h"
 #include "coordinator/text/files/added_token_files.h"
 #include "coordinator/text/files/json_document.h"
 #include "coordinator/text/files/naming_file.h"
@@ -18,10 +20,6 @@ constexpr size_t kStepLimit = 16;
 constexpr size_t kPatternByteLimit = 4096;
 constexpr size_t kReplacementByteLimit = 64;
 constexpr size_t kTemplateIdLimit = 64;
-
-// ByteLevel's use_regex stands for this expression, which is GPT-2's.
-constexpr std::string_view kByteLevelWords =
-    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
 [[noreturn]] void refuse_unsupported(const JsonField& field) { field.refuse("is not supported"); }
 
@@ -61,8 +59,22 @@ Pattern read_pattern(const JsonField& pattern) {
   return read_literal(pattern);
 }
 
+CharacterMap read_character_map(const JsonField& field) {
+  const std::string base64 = field.present() ? field.string() : "";
+  // The zeros that padding decodes to are only more ends of strings.
+  std::string table(base64.size(), '\0');
+  const int bytes =
+      EVP_DecodeBlock(reinterpret_cast<uint8_t*>(table.data()),
+                      reinterpret_cast<const uint8_t*>(base64.data()), static_cast<int>(base64.size()));
+  if (bytes < 0) field.refuse("is not base64");
+  table.resize(bytes);
+  return {table, CharacterMap::Matching::kByGrapheme};
+}
+
 Normalizer read_normalizer(const JsonField& step) {
   const std::string& type = step["type"].string();
+  if (type == "Precompiled") return read_character_map(step["precompiled_charsmap"]);
+  if (type == "Strip") return Strip{step["strip_left"].flag(true), step["strip_right"].flag(true)};
   if (type == "Prepend") return Prepend{bounded_string(step["prepend"], kReplacementByteLimit)};
   if (type == "Replace")
     return Replace{read_pattern(step["pattern"]), bounded_string(step["content"], kReplacementByteLimit)};
@@ -115,9 +127,7 @@ std::vector<PreTokenizer> read_pre_tokenizers(const JsonField& component) {
     } else if (type == "ByteLevel") {
       // Each would double the text.
       if (std::exchange(spelled, true)) step["type"].refuse("is not supported twice");
-      if (step["add_prefix_space"].flag(true)) steps.emplace_back(MarkSpaces{" "});
-      if (step["use_regex"].flag(true)) steps.emplace_back(Split{Regex(kByteLevelWords)});
-      steps.emplace_back(SpellBytes{});
+      append_byte_level(steps, step["add_prefix_space"].flag(true), step["use_regex"].flag(true));
     } else {
       refuse_unsupported(step["type"]);
     }
@@ -125,13 +135,19 @@ std::vector<PreTokenizer> read_pre_tokenizers(const JsonField& component) {
   return steps;
 }
 
-std::unique_ptr<const WordModel> read_model(JsonDocument& document) {
-  const JsonField model = document.root()["model"];
-  if (!model.present()) model.refuse("is missing");
-  // Old files leave the type out, and only BPE has merges.
-  if (model["type"].present() && model["type"].string() != "BPE") refuse_unsupported(model["type"]);
+std::unique_ptr<const WordModel> read_unigram(const JsonField& model, const JsonDocument& document) {
+  if (document.scores.empty()) model["vocab"].refuse("must be a list of pieces and their scores");
+  UnigramOptions options{.byte_fallback = model["byte_fallback"].flag(false)};
+  if (model["unk_id"].present()) options.unknown_id = model["unk_id"].integer();
+  if (options.unknown_id >= std::ssize(document.scores)) model["unk_id"].refuse("is not in the vocabulary");
+  return std::make_unique<Unigram>(document.spellings, document.scores, Vocabulary(document.spellings),
+                                   options);
+}
+
+std::unique_ptr<const WordModel> read_bpe(const JsonField& model, JsonDocument& document) {
   if (!model["merges"].present() || !model["merges"].items().empty())
     model.refuse("is not BPE, as it has no merges");
+  if (!document.scores.empty()) model["vocab"].refuse("must be an object");
   if (model["dropout"].present() && !model["dropout"].is_zero()) refuse_unsupported(model["dropout"]);
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
     if (model[affix].present() && !model[affix].string().empty()) refuse_unsupported(model[affix]);
@@ -142,6 +158,22 @@ std::unique_ptr<const WordModel> read_model(JsonDocument& document) {
   if (model["unk_token"].present()) options.unknown_token = model["unk_token"].string();
   return std::make_unique<Bpe>(Vocabulary(std::move(document.spellings), std::move(document.ids)),
                                document.merge_halves, options);
+}
+
+std::unique_ptr<const WordModel> read_model(JsonDocument& document) {
+  const JsonField model = document.root()["model"];
+  if (!model.present()) model.refuse("is missing");
+  // Old files leave the type out.
+  const bool is_unigram = model["type"].present()
+                              ? choose<bool>(model["type"], {{"Unigram", true}, {"BPE", false}})
+                              : !document.scores.empty();
+  return is_unigram ? read_unigram(model, document) : read_bpe(model, document);
+}
+
+std::vector<int32_t> id_of_pair(const JsonField& token) {
+  const std::vector<JsonField> pair = token.items();
+  if (pair.size() != 2) token.refuse("must be a token and its id");
+  return {pair[1].integer()};
 }
 
 void read_template(const JsonField& step, Definition& definition) {
@@ -168,9 +200,14 @@ void read_post_processor(const JsonField& component, Definition& definition) {
   for (const JsonField& step : steps_of(component, "processors")) {
     const std::string& type = step["type"].string();
     if (type == "ByteLevel") continue;  // It changes offsets, never ids.
-    if (type != "TemplateProcessing") refuse_unsupported(step["type"]);
+    if (type != "TemplateProcessing" && type != "RobertaProcessing") refuse_unsupported(step["type"]);
     if (std::exchange(templated, true)) step["type"].refuse("is not supported twice");
-    read_template(step, definition);
+    if (type == "TemplateProcessing") {
+      read_template(step, definition);
+    } else {
+      definition.leading_ids = id_of_pair(step["cls"]);
+      definition.trailing_ids = id_of_pair(step["sep"]);
+    }
   }
 }
 

@@ -75,14 +75,13 @@ TEST_F(TokenizerTest, NamesAMissingOrDamagedFile) {
 }
 
 TEST_F(TokenizerTest, RefusesByNameWhatItDoesNotRun) {
-  expect_refusal({.normalizer = R"({"type": "Sequence", "normalizers": [{"type": "Precompiled"}]})"},
-                 R"(normalizer.normalizers[0].type "Precompiled" is not supported)");
+  expect_refusal({.normalizer = R"({"type": "Sequence", "normalizers": [{"type": "Nmt"}]})"},
+                 R"(normalizer.normalizers[0].type "Nmt" is not supported)");
   expect_refusal({.pre_tokenizer = R"({"type": "UnicodeScripts"})"}, "UnicodeScripts");
   expect_refusal({.post_processor = R"({"type": "BertProcessing"})"}, "BertProcessing");
   expect_refusal({.decoder = R"({"type": "CTC"})"}, "CTC");
   expect_refusal({.decoder = R"({"type": "Strip", "content": " ", "start": 1, "stop": 0})"}, "Strip");
-  expect_refusal({.options = R"("type": "Unigram")", .vocab = R"([["a", -1.5]])", .merges = "null"},
-                 "Unigram");
+  expect_refusal({.options = R"("type": "WordPiece")"}, "WordPiece");
   expect_refusal({.options = R"("dropout": 0.1)"}, "model.dropout");
   expect_refusal({.options = R"("end_of_word_suffix": "</w>")"}, "end_of_word_suffix");
   for (const char* expression :
