@@ -17,6 +17,7 @@ struct ServedModel {
   int32_t vocabulary_size = 0;
   int32_t context_length = 0;  // Already lowered by --max-context.
   uint64_t fingerprint = 0;    // A replica with another one is refused.
+  int32_t source_length = 0;   // The longest input of the encoder; 0 if the model has none.
 };
 
 struct CoordinatorOptions {
@@ -25,6 +26,8 @@ struct CoordinatorOptions {
   std::string worker_endpoint;
   bool allow_remote = false;  // Whether the endpoints may be reachable from other machines.
   Limits limits;
+  // Without one, requests give input_ids and no stop strings, and the text of every output is empty.
+  bool load_tokenizer = true;
   // Both are called on the thread that runs the coordinator.
   std::function<void()> on_replica_ready;
   std::function<void(const std::string& reason)> on_replica_failed;
