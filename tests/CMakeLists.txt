@@ -13,6 +13,7 @@ function(shardwise_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+add_subdirectory(cuda)
 add_subdirectory(kernels)
 add_subdirectory(comm)
 add_subdirectory(worker)

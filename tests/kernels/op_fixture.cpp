@@ -4,23 +4,15 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/cpu/cpu_backend.h"
-
 namespace shardwise::kernels {
 
-std::vector<BackendCase> backend_cases() {
-  std::vector<BackendCase> cases;
-  for (const cpu::InstructionSet& instructions : cpu::supported_instruction_sets()) {
-    for (const DType precision : {DType::kF32, DType::kF16, DType::kBF16}) {
-      std::string name = "cpu_" + std::string(instructions.name) + "_as_" + std::string(name_of(precision));
-      std::ranges::replace(name, '-', '_');
-      const auto make = [instructions](int32_t threads, Reducer& reducer) {
-        return cpu::make_backend(instructions, threads, reducer);
-      };
-      cases.push_back({name, make, precision});
-    }
+void add_each_precision(const BackendCase& backend, std::vector<BackendCase>& cases) {
+  for (const DType precision : {DType::kF32, DType::kF16, DType::kBF16}) {
+    BackendCase& added = cases.emplace_back(backend);
+    added.precision = precision;
+    added.name += "_as_" + std::string(name_of(precision));
+    std::ranges::replace(added.name, '-', '_');
   }
-  return cases;
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, OpTest, testing::ValuesIn(backend_cases()),

@@ -20,10 +20,13 @@ using reference::Vector;
 struct BackendCase {
   std::string name;
   std::function<std::unique_ptr<Backend>(int32_t threads, Reducer&)> make;
-  DType precision;
+  bool batch_invariant = false;  // A row gets the same bits in any batch.
+  DType precision = DType::kF32;
 };
 
+// Each test program links one definition, from backends/.
 std::vector<BackendCase> backend_cases();
+void add_each_precision(const BackendCase& backend, std::vector<BackendCase>& cases);
 
 inline void PrintTo(const BackendCase& backend, std::ostream* stream) { *stream << backend.name; }
 
@@ -45,6 +48,10 @@ class OpTest : public testing::TestWithParam<BackendCase> {
   [[nodiscard]] DType activation_type() const { return backend_->activation_type(precision()); }
   // How far rounding a value near 1 to this type may move it, with room for a few roundings.
   static double tolerance(DType type);
+  // Between two runs that batch the same rows differently, if they round to `type` on the way.
+  static double batching_tolerance(DType type) {
+    return GetParam().batch_invariant ? 0 : 2 * tolerance(type);
+  }
 
   // Normal values that `type` holds exactly.
   Table random_table(int32_t rows, int32_t columns, DType type = DType::kF32, double spread = 1);

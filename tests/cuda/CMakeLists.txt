@@ -1,0 +1,4 @@
+if(NOT SHARDWISE_CUDA)
+  return()
+endif()
+add_subdirectory(emulator)
