@@ -7,13 +7,15 @@ from pathlib import Path
 import pytest
 
 from support.real_models import GPT2, SMOLLM2_135M, real_model
+from support.tiny_encoder_decoders import TINY_ENCODER_DECODERS
 from support.tiny_models import TINY_MODELS
 
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory: pytest.TempPathFactory) -> Callable[[str], Path]:
-    """The folder of one of TINY_MODELS, by name. Tests share it: to change a model, write it elsewhere."""
-    return cache(lambda name: TINY_MODELS[name].write(tmp_path_factory.mktemp(name)))
+    """The folder of a tiny model, by name. Tests share it: to change a model, write it elsewhere."""
+    models = TINY_MODELS | TINY_ENCODER_DECODERS
+    return cache(lambda name: models[name].write(tmp_path_factory.mktemp(name)))
 
 
 @pytest.fixture(scope="session")

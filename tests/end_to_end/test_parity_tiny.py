@@ -2,7 +2,7 @@
 
 import pytest
 
-from reference.comparisons import assert_tiny_model_matches, tiny_drift
+from reference.comparisons import DRIFT_ALLOWANCE, assert_tiny_model_matches, tiny_drift
 from reference.questions import recorded
 from support.instruction_sets import INSTRUCTION_SETS
 from support.processes import run_shardwise, served_client
@@ -29,8 +29,7 @@ HALF_PRECISION_MODELS = [name for name, model in TINY_MODELS.items() if model.dt
 
 
 def assert_drifts_no_more_than_transformers(client, name):
-    # Both are means of a few dozen rounding errors, so equal precision can differ by this much.
-    assert tiny_drift(client, name) <= 1.3 * recorded("tiny")[name]["drift_in_stored_dtype"]
+    assert tiny_drift(client, name) <= DRIFT_ALLOWANCE * recorded("tiny")[name]["drift_in_stored_dtype"]
 
 
 @pytest.mark.parametrize(("name", "ranks"), SHARDINGS)

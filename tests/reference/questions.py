@@ -5,17 +5,25 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from support.english import english_tokens
-from support.real_models import GPT2, SMOLLM2_135M
+from support.english import SENTENCES, english_tokens
+from support.real_models import BART_LARGE_CNN, FLAN_T5_BASE, GPT2, SMOLLM2_135M, T5_SMALL
 from support.seeded import seeded_tokens
 from support.tiny_models import TINY_MODELS
+from support.tiny_tokenizer import END_TOKEN
 
 ANSWERS = Path(__file__).with_name("answers")
 
 # The most by which one fp32 log-probability may differ. The recorder keeps every choice clear of it.
 TOLERANCE = 1e-3
+SCORE_TOLERANCE = 2e-3  # The same for a beam's score.
 
 REAL_MODELS = {"gpt2": GPT2, "smollm2": SMOLLM2_135M}
+BEAM_MODELS = {
+    "t5-small": T5_SMALL,
+    "flan-t5-base": FLAN_T5_BASE,
+    "bart-large-cnn": BART_LARGE_CNN,
+    "gpt2": GPT2,
+}
 REAL_NEW_TOKENS = 24
 DRIFT_TOKENS = 700
 TOP_LOGPROBS = 5
@@ -48,6 +56,32 @@ TINY_PROMPT_STRIDE = 7  # Only every seventh of a prompt's log-probabilities is 
 def tiny_prompt(name: str, kind: str, seed: int) -> list[int]:
     long_length = 230 if "n_positions" in TINY_MODELS[name].config else 600
     return seeded_tokens(f"{name} {kind} {seed}", 3 if kind == "short" else long_length)
+
+
+def tiny_input(name: str, length: int) -> list[int]:
+    """For beams and encoders."""
+    return [*seeded_tokens(f"{name} {length}", length - 1), END_TOKEN]
+
+
+def steered_requests(name: str) -> list[dict[str, Any]]:
+    """A bias chooses these outputs, so their log-probabilities can be compared at any precision."""
+    return [
+        {
+            "input_ids": tiny_input(name, 3 + 3 * index),
+            "logit_bias": {str(token): 100.0},
+            "no_repeat_ngram_size": 0,
+            "min_length": 0,
+            "max_new_tokens": 4,
+        }
+        for index, token in enumerate(seeded_tokens(f"{name} steered", 32))
+    ]
+
+
+def beam_prompt(name: str, passage: list[int]) -> str:
+    """For one of BEAM_MODELS. `passage` is the first sentence and the number of them."""
+    first, count = passage
+    task = {"t5-small": "translate English to German: ", "flan-t5-base": "Translate to French: "}
+    return task.get(name, "") + " ".join(SENTENCES[first : first + count])
 
 
 def real_prompts(name: str) -> dict[str, dict[str, Any]]:

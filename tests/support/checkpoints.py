@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from support.tiny_encoder_decoder_weights import seeded_encoder_decoder_tensors
 from support.tiny_tokenizer import END_TEXT, END_TOKEN, tokenizer_json
 from support.tiny_weights import Tensors, seeded_tensors
 
@@ -18,7 +19,8 @@ class TinyModel:
     config: dict[str, Any]
     shards: int = 1
     edit: Callable[[Tensors], Tensors] | None = None  # Changes the tensors before they are stored.
-    generation_config: dict[str, Any] = field(default_factory=lambda: {"eos_token_id": END_TOKEN})
+    # With None there is no such file, and the defaults are those of config.json.
+    generation_config: dict[str, Any] | None = field(default_factory=lambda: {"eos_token_id": END_TOKEN})
 
     @property
     def dtype(self) -> str:
@@ -26,7 +28,12 @@ class TinyModel:
 
     @property
     def query_heads(self) -> int:
-        return self.config.get("num_attention_heads") or self.config["n_head"]
+        keys = ("num_attention_heads", "n_head", "num_heads", "decoder_attention_heads")
+        return next(self.config[key] for key in keys if key in self.config)
+
+    @property
+    def has_encoder(self) -> bool:
+        return self.config.get("is_encoder_decoder", False)
 
     def with_config(self, **changes: Any) -> Self:
         return replace(self, config={**self.config, **changes})
@@ -34,10 +41,11 @@ class TinyModel:
     def write(self, folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         _write_json(folder / "config.json", self.config)
-        _write_json(folder / "generation_config.json", self.generation_config)
+        if self.generation_config is not None:
+            _write_json(folder / "generation_config.json", self.generation_config)
         _write_json(folder / "tokenizer.json", tokenizer_json())
         _write_json(folder / "tokenizer_config.json", {"eos_token": END_TEXT})
-        tensors = seeded_tensors(self.config)
+        tensors = (seeded_encoder_decoder_tensors if self.has_encoder else seeded_tensors)(self.config)
         if self.edit:
             tensors = self.edit(tensors)
         if self.shards == 1:

@@ -1,5 +1,6 @@
 """Ordinary English as prompts of an exact length."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from tokenizers import Tokenizer
 from support.real_models import real_model
 
 TEXT = Path(__file__).with_name("english.txt").read_text()
+SENTENCES = re.split(r"(?<=\.)\s+", TEXT.strip())
 
 
 @cache

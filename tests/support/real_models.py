@@ -9,14 +9,12 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 GPT2 = "openai-community/gpt2"
 SMOLLM2_135M = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM2_1_7B = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+T5_SMALL = "google-t5/t5-small"
+FLAN_T5_BASE = "google/flan-t5-base"
+BART_LARGE_CNN = "facebook/bart-large-cnn"
 
-_FILES = [
-    "config.json",
-    "generation_config.json",
-    "model.safetensors",
-    "tokenizer.json",
-    "tokenizer_config.json",
-]
+_REQUIRED_FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer.json"]
+_FILES = [*_REQUIRED_FILES, "tokenizer_config.json"]
 
 
 @cache
@@ -24,7 +22,7 @@ def real_model(name: str) -> Path:
     """The model's folder in the standard hub cache. Only what the cache lacks is downloaded."""
     try:
         folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
-        if all((folder / file).exists() for file in _FILES):
+        if all((folder / file).exists() for file in _REQUIRED_FILES):
             return folder
     except LocalEntryNotFoundError:
         pass

@@ -13,11 +13,11 @@ from support.seeded import seeded_values
 
 Tensors = dict[str, np.ndarray]
 
-_QUERY_KEY_GAIN = 1.5
-_LOGIT_DEVIATION = 3.0
+QUERY_KEY_GAIN = 1.5
+LOGIT_DEVIATION = 3.0
 
 
-class _Builder:
+class TensorBuilder:
     def __init__(self) -> None:
         self.tensors: Tensors = {}
 
@@ -25,7 +25,7 @@ class _Builder:
         self.tensors[name] = seeded_values(name, shape, deviation, mean)
 
     def table(self, module: str, rows: int, width: int) -> None:
-        self.add(f"{module}.weight", (rows, width), _LOGIT_DEVIATION / math.sqrt(width))
+        self.add(f"{module}.weight", (rows, width), LOGIT_DEVIATION / math.sqrt(width))
 
     def norm(self, module: str, width: int, *, bias: bool = False, gain: float = 1) -> None:
         self.add(f"{module}.weight", (width,), 0.2 * gain, mean=gain)
@@ -51,8 +51,8 @@ def _gpt2(config: dict[str, Any]) -> Tensors:
     hidden = config["n_embd"]
     inner = config.get("n_inner") or 4 * hidden
     scaled = config.get("scale_attn_weights", True)
-    gain = _QUERY_KEY_GAIN / (1 if scaled else math.sqrt(math.sqrt(hidden / config["n_head"])))
-    builder = _Builder()
+    gain = QUERY_KEY_GAIN / (1 if scaled else math.sqrt(math.sqrt(hidden / config["n_head"])))
+    builder = TensorBuilder()
     builder.table("transformer.wte", config["vocab_size"], hidden)
     builder.table("transformer.wpe", config["n_positions"], hidden)
     for index in range(config["n_layer"]):
@@ -74,18 +74,18 @@ def _llama(config: dict[str, Any]) -> Tensors:
     queries, keys = heads * head_dim, config.get("num_key_value_heads", heads) * head_dim
     output_bias, mlp_bias = config.get("attention_bias", False), config.get("mlp_bias", False)
     input_bias = output_bias or config["model_type"] == "qwen2"
-    builder = _Builder()
+    builder = TensorBuilder()
     builder.table("model.embed_tokens", config["vocab_size"], hidden)
     for index in range(config["num_hidden_layers"]):
         layer = f"model.layers.{index}"
         builder.norm(f"{layer}.input_layernorm", hidden)
-        builder.linear(f"{layer}.self_attn.q_proj", hidden, queries, bias=input_bias, gain=_QUERY_KEY_GAIN)
-        builder.linear(f"{layer}.self_attn.k_proj", hidden, keys, bias=input_bias, gain=_QUERY_KEY_GAIN)
+        builder.linear(f"{layer}.self_attn.q_proj", hidden, queries, bias=input_bias, gain=QUERY_KEY_GAIN)
+        builder.linear(f"{layer}.self_attn.k_proj", hidden, keys, bias=input_bias, gain=QUERY_KEY_GAIN)
         builder.linear(f"{layer}.self_attn.v_proj", hidden, keys, bias=input_bias)
         builder.linear(f"{layer}.self_attn.o_proj", queries, hidden, bias=output_bias)
         if config["model_type"] == "qwen3":
-            builder.norm(f"{layer}.self_attn.q_norm", head_dim, gain=_QUERY_KEY_GAIN)
-            builder.norm(f"{layer}.self_attn.k_norm", head_dim, gain=_QUERY_KEY_GAIN)
+            builder.norm(f"{layer}.self_attn.q_norm", head_dim, gain=QUERY_KEY_GAIN)
+            builder.norm(f"{layer}.self_attn.k_norm", head_dim, gain=QUERY_KEY_GAIN)
         builder.norm(f"{layer}.post_attention_layernorm", hidden)
         builder.linear(f"{layer}.mlp.gate_proj", hidden, inner, bias=mlp_bias)
         builder.linear(f"{layer}.mlp.up_proj", hidden, inner, bias=mlp_bias)
