@@ -20,8 +20,10 @@ class Checkpoint {
   void release_pages() const;
 
  private:
-  Tensors open(const std::string& file_name);
-  void open_shards(const std::filesystem::path& index_path);
+  using Reader = Tensors (*)(std::string_view file, const std::string& file_name);
+
+  Tensors open(const std::string& file_name, Reader reader);
+  void open_shards(const std::filesystem::path& index_path, Reader reader);
 
   std::filesystem::path folder_;
   std::vector<MappedFile> files_;
