@@ -5,39 +5,38 @@
 #include <vector>
 
 #include "kernels/batch.h"
+#include "worker/engine/reader.h"
 #include "worker/engine/roster.h"
 
 namespace shardwise::worker {
-
-// A sequence that is waiting for the logits of one row.
-struct Reader {
-  enum class Purpose : uint8_t {
-    kPromptLogprob,  // Of the prompt token at position + 1.
-    kNextToken,
-  };
-
-  Sequence* sequence = nullptr;
-  Purpose purpose = Purpose::kNextToken;
-  int32_t position = 0;
-  int32_t output = 0;  // Index into Batch::output_rows.
-};
 
 class Batcher {
  public:
   explicit Batcher(int32_t step_rows) : step_rows_(step_rows) {}
 
-  // Adds rows to a batch that has none. The readers are in row order, and last until the next call.
+  // Adds rows to a batch that has none, but for those whose source awaits the encoder. The readers are in row
+  // order, and last until the next call.
   const std::vector<Reader>& deal(const std::vector<Client*>& clients, kernels::Batch& batch);
 
  private:
-  [[nodiscard]] int32_t rows_left(const kernels::Batch& batch) const;
+  // The rows that one sequence has been dealt.
+  struct Piece {
+    Bundle* bundle = nullptr;
+    int32_t member = 0;          // Index into Bundle::sequences.
+    kernels::SequenceRows rows;  // `first_row` is not yet known.
+  };
+
   void deal_prompt_rows(kernels::Batch& batch);
-  void add_chunks(const Client& client, int32_t allowance, kernels::Batch& batch);
-  void add_rows(Sequence& sequence, int32_t row_count, kernels::Batch& batch);
-  void fork_followers(Sequence& runner);
+  void deal_chunks(const Client& client, int32_t allowance, kernels::Batch& batch);
+  void deal_rows(Bundle& bundle, int32_t member, int32_t row_count, kernels::Batch& batch);
+  void lay_out(kernels::Batch& batch);
+  void add_readers(const Piece& piece, kernels::Batch& batch);
+  void fork_followers(Bundle& runner);
 
   int32_t step_rows_;
+  int32_t rows_left_ = 0;
   uint64_t turns_ = 0;
+  std::vector<Piece> pieces_;
   std::vector<Reader> readers_;
   std::vector<Client*> prompting_;  // Scratch: the clients that have prompt rows.
 };

@@ -23,6 +23,7 @@ class BlockPool {
   // A cached block keeps its contents after its last release, until allocate() has no other to give.
   void release(BlockId block);
 
+  [[nodiscard]] bool is_held(BlockId block) const { return blocks_[block].references > 0; }
   [[nodiscard]] bool is_shared(BlockId block) const { return blocks_[block].references > 1; }
   [[nodiscard]] int32_t in_use() const;
   [[nodiscard]] int32_t available() const { return block_count_ - in_use(); }

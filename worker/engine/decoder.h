@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <span>
+#include <variant>
 #include <vector>
 
+#include "worker/engine/beam_reading.h"
 #include "worker/engine/executor.h"
 #include "worker/engine/reading.h"
 
@@ -15,7 +17,7 @@ class Decoder {
   Decoder(int32_t vocabulary_size, Executor& executor)
       : vocabulary_size_(vocabulary_size), executor_(executor), writer_(vocabulary_size) {}
 
-  // `plan` comes with a batch and no questions, and is left empty.
+  // `plan` comes with batches and no questions, and is left empty.
   void run(StepPlan& plan, std::span<const Reader> readers);
 
  private:
@@ -25,7 +27,7 @@ class Decoder {
   int32_t vocabulary_size_;
   Executor& executor_;
   EditWriter writer_;
-  std::vector<Reading> readings_;  // Those not yet concluded, in row order.
+  std::vector<std::variant<Reading, BeamReading>> readings_;  // Those not yet concluded, in row order.
 };
 
 }  // namespace shardwise::worker

@@ -7,16 +7,39 @@
 
 #include "worker/engine/admission.h"
 #include "worker/engine/batcher.h"
+#include "worker/engine/capacity.h"
 #include "worker/engine/decoder.h"
 #include "worker/engine/job_check.h"
+#include "worker/engine/source_batcher.h"
 
 namespace shardwise::worker {
+namespace {
+
+// Takes a step of the search, once every beam has had its row.
+void advance_beams(Request& request) {
+  Bundle& beams = request.bundles.front();
+  BeamSearch& search = *request.search;
+  if (request.failure || search.rows_read() < std::ssize(beams.sequences)) return;
+  switch (search.advance(beams.sequences)) {
+    case BeamSearch::Progress::kGoesOn:
+      return beams.branch(search.extensions());
+    case BeamSearch::Progress::kNoToken:
+      return request.fail_with_no_token(beams.generated());
+    case BeamSearch::Progress::kOverflow:
+      return request.fail_with_overflow();
+    case BeamSearch::Progress::kFinished:
+      beams.finish_reason = wire::FinishReason::kStop;
+  }
+}
+
+}  // namespace
 
 struct Engine::State {
   State(const EngineLimits& engine_limits, Executor& executor)
       : limits(engine_limits),
         pool(limits.block_count),
-        admission(limits.block_count, limits.step_rows, pool, roster),
+        admission(limits, pool, roster, plan.batch.block_copies),
+        source_batcher(limits.step_rows),
         batcher(limits.step_rows),
         decoder(limits.vocabulary_size, executor) {}
 
@@ -29,10 +52,11 @@ struct Engine::State {
   BlockPool pool;  // Outlives the requests, whose tables release blocks to it.
   std::unordered_map<wire::JobId, Request> requests;
   Roster roster;
+  StepPlan plan;
   Admission admission;
+  SourceBatcher source_batcher;
   Batcher batcher;
   Decoder decoder;
-  StepPlan plan;
   uint64_t steps = 0;
 
   std::vector<Request*> stepped;  // Scratch.
@@ -49,13 +73,13 @@ Request* Engine::State::find(wire::JobId id) {
 void Engine::State::commit(const std::vector<Reader>& readers) {
   stepped.clear();
   for (const Reader& reader : readers) {
-    Sequence& sequence = *reader.sequence;
-    Request& request = *sequence.request;
-    stepped.push_back(&request);
-    if (reader.purpose != Reader::Purpose::kNextToken) continue;
-    if (sequence.finish_reason != wire::FinishReason::kNone) admission.finish(sequence);
-    if (!std::exchange(request.has_first_token, true) && request.job.wants_partial_output)
-      has_first_token = true;
+    Bundle& bundle = *reader.bundle;
+    Request& request = reader.request();
+    if (stepped.empty() || stepped.back() != &request) stepped.push_back(&request);
+    if (reader.purpose != Reader::Purpose::kNextToken || bundle.state != Bundle::State::kRunning) continue;
+    if (request.has_beams()) advance_beams(request);
+    if (bundle.finish_reason != wire::FinishReason::kNone) admission.finish(bundle);
+    if (!std::exchange(request.has_first_token, true) && request.reports_progress()) has_first_token = true;
   }
   // Reporting may destroy a request, so it comes last, and once for each.
   std::sort(stepped.begin(), stepped.end(),
@@ -68,7 +92,7 @@ void Engine::State::report_progress(Request& request) {
   if (request.failure || request.waiting_count + request.running_count == 0) {
     last_updates.push_back(request.take_update());
     remove(request);
-  } else if (request.job.wants_partial_output && !std::exchange(request.has_news, true)) {
+  } else if (request.reports_progress() && !std::exchange(request.has_news, true)) {
     with_news.push_back(request.job.id);
   }
 }
@@ -92,14 +116,13 @@ Engine::~Engine() = default;
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the check misses the move through try_emplace.
 void Engine::submit(wire::Job job) {
   const wire::JobId id = job.id;
-  const int32_t vocabulary_size = state_->limits.vocabulary_size;
   cancel(id);
-  if (std::optional<std::string> fault = find_fault(job, vocabulary_size, longest_sequence())) {
+  if (std::optional<std::string> fault = find_fault(job, state_->limits)) {
     state_->last_updates.push_back(
         {.id = id, .failure = wire::JobFailure{.invalid_request = true, .message = std::move(*fault)}});
     return;
   }
-  const auto added = state_->requests.try_emplace(id, std::move(job), vocabulary_size, longest_sequence());
+  const auto added = state_->requests.try_emplace(id, std::move(job), state_->limits);
   state_->roster.add(added.first->second);
 }
 
@@ -109,11 +132,11 @@ void Engine::cancel(wire::JobId id) {
 
 void Engine::stop_output(wire::JobId id, int32_t index) {
   Request* request = state_->find(id);
-  if (request == nullptr || index < 0 || index >= request->job.output_count) return;
-  Sequence& sequence = request->sequence(index);
-  if (sequence.state == Sequence::State::kFinished) return;
-  sequence.finish_reason = wire::FinishReason::kStop;
-  state_->admission.finish(sequence);
+  if (request == nullptr || request->has_beams() || index < 0 || index >= request->job.output_count) return;
+  Bundle& sample = request->bundle(index);
+  if (sample.state == Bundle::State::kFinished) return;
+  sample.finish_reason = wire::FinishReason::kStop;
+  state_->admission.finish(sample);
   state_->report_progress(*request);
 }
 
@@ -122,7 +145,8 @@ bool Engine::idle() const { return state_->requests.empty(); }
 void Engine::step() {
   if (idle()) return;
   State& state = *state_;
-  state.admission.prepare_step(state.plan.batch.block_copies);
+  state.admission.prepare_step();
+  state.source_batcher.deal(state.roster.active(), state.plan);
   const std::vector<Reader>& readers = state.batcher.deal(state.roster.active(), state.plan.batch);
   if (state.plan.batch.tokens.empty()) throw std::logic_error("the engine has jobs and found no row to run");
   state.decoder.run(state.plan, readers);
@@ -154,9 +178,6 @@ wire::ReplicaLoad Engine::load() const {
           .preemptions = state_->admission.preemptions()};
 }
 
-int32_t Engine::longest_sequence() const {
-  const int64_t slots = int64_t{state_->limits.block_count} * kernels::kBlockTokens;
-  return static_cast<int32_t>(std::min<int64_t>(state_->limits.context_length, slots));
-}
+int32_t Engine::longest_sequence() const { return longest_sequence_of({}, state_->limits); }
 
 }  // namespace shardwise::worker

@@ -26,7 +26,7 @@ class Engine {
   // A job that is malformed or can never fit fails at once, in the next take_updates(). A job with the id
   // of one that has not ended replaces it.
   void submit(wire::Job job);
-  // These two ignore a job that has ended.
+  // These two ignore a job that has ended. Beams cannot be stopped one by one.
   void cancel(wire::JobId id);
   void stop_output(wire::JobId id, int32_t index);
 
@@ -35,7 +35,7 @@ class Engine {
 
   // Whether an update should not wait for others: a partial-output job's first token, or a job's end.
   [[nodiscard]] bool has_urgent_update() const;
-  // At most one update per job. Jobs that want no partial output are reported when they end.
+  // At most one update per job. Beams, and jobs that want no partial output, are reported when they end.
   std::vector<wire::JobUpdate> take_updates();
 
   [[nodiscard]] wire::ReplicaLoad load() const;

@@ -2,15 +2,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <span>
 #include <string_view>
 
+#include "worker/engine/capacity.h"
+
 namespace shardwise::worker {
 namespace {
 
 constexpr int32_t kMostOutputs = 1024;
+constexpr int32_t kMostBeams = 128;
 constexpr double kMostTokens = std::numeric_limits<int32_t>::max();
 constexpr double kLargest = std::numeric_limits<float>::max();
 
@@ -69,24 +73,54 @@ void check_tokens(const wire::Decoding& decoding, Checker& check) {
   }
 }
 
+void check_beams(const wire::Job& job, const EngineLimits& limits, Checker& check) {
+  const wire::Decoding& decoding = job.decoding;
+  check.range("num_beams", decoding.num_beams, 1, std::min(kMostBeams, seat_count(limits)));
+  if (check.fault || decoding.num_beams == 1) return;
+  check.require(job.output_count <= decoding.num_beams, "num_return_sequences may not exceed num_beams");
+  check.range("length_penalty", decoding.length_penalty, -kLargest, kLargest);
+  check.range("num_beam_groups", decoding.num_beam_groups, 1, decoding.num_beams);
+  if (check.fault || decoding.num_beam_groups == 1) return;
+  check.require(decoding.num_beams % decoding.num_beam_groups == 0, "num_beam_groups must divide num_beams");
+  check.require(!decoding.do_sample, "num_beam_groups cannot be used with do_sample");
+  check.range("diversity_penalty", decoding.diversity_penalty, 0, kLargest);
+}
+
+void check_source(const wire::Job& job, const EngineLimits& limits, Checker& check) {
+  if (limits.source_length == 0)
+    return check.require(job.source.empty(), "the model has no encoder for a source");
+  check.range("the input's length in tokens", static_cast<double>(job.source.size()), 1,
+              limits.source_length);
+  check.tokens("the input", job.source);
+}
+
+std::optional<std::string> find_misfit(const wire::Job& job, const EngineLimits& limits) {
+  const int32_t longest = longest_sequence_of(job, limits);
+  if (std::ssize(job.prompt) + (job.decoding.max_new_tokens > 0 ? 1 : 0) <= longest) return std::nullopt;
+  const std::string beams = width_of(job) > 1 ? fmt::format(" with {} beams", width_of(job)) : "";
+  if (!job.source.empty() && longest < limits.context_length) {
+    return fmt::format(
+        "the input has {} tokens, and the KV cache of {} has no room for it and an output{}: see --kv-memory",
+        job.source.size(), int64_t{limits.block_count} * kernels::kBlockTokens, beams);
+  }
+  return fmt::format(
+      "the prompt has {} tokens, and prompt and output together may have {}{} (the smaller of the context "
+      "length and the KV cache: see --max-context and --kv-memory)",
+      job.prompt.size(), longest, beams);
+}
+
 }  // namespace
 
-std::optional<std::string> find_fault(const wire::Job& job, int32_t vocabulary_size,
-                                      int32_t longest_sequence) {
-  const bool generates = job.decoding.max_new_tokens > 0;
-  if (std::ssize(job.prompt) + (generates ? 1 : 0) > longest_sequence) {
-    return fmt::format(
-        "the prompt has {} tokens, and prompt and output together may have {} (the smaller of the context "
-        "length and the KV cache: see --max-context and --kv-memory)",
-        job.prompt.size(), longest_sequence);
-  }
-  Checker check{.vocabulary_size = vocabulary_size};
+std::optional<std::string> find_fault(const wire::Job& job, const EngineLimits& limits) {
+  Checker check{.vocabulary_size = limits.vocabulary_size};
   check.require(!job.prompt.empty(), "the prompt has no tokens");
   check.tokens("the prompt", job.prompt);
+  check_source(job, limits, check);
   check.range("num_return_sequences", job.output_count, 1, kMostOutputs);
   check_numbers(job.decoding, check);
+  check_beams(job, limits, check);
   check_tokens(job.decoding, check);
-  return check.fault;
+  return check.fault ? check.fault : find_misfit(job, limits);
 }
 
 }  // namespace shardwise::worker

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
 
 namespace shardwise::worker {
 namespace {
@@ -27,14 +28,12 @@ bool penalises_repeats(const wire::Decoding& decoding) {
 
 }  // namespace
 
-EditRules::EditRules(const wire::Job& source)
-    : job(source),
+EditRules::EditRules(const wire::Job& their_job)
+    : job(their_job),
       end_tokens(sorted_set(job.decoding.end_tokens)),
       bad_words(job.decoding.bad_words),
-      prompt_ngrams(job.decoding.no_repeat_ngram_size) {
+      prompt_ngrams(job.prompt, job.decoding.no_repeat_ngram_size) {
   const wire::Decoding& decoding = job.decoding;
-  prompt_ngrams.extend(job.prompt);
-
   std::unordered_map<int32_t, LogitEdit> edits;
   for (const auto [token, bias] : decoding.logit_bias) edits[token] = {.token = token, .bias = bias};
   if (decoding.repetition_penalty != 1) {
@@ -59,30 +58,37 @@ void EditWriter::start(std::span<const LogitEdit> edits) {
   for (uint32_t slot = 0; slot < edits_.size(); ++slot) slots_[edits_[slot].token] = slot;
 }
 
+bool EditWriter::has_edit(int32_t token) const {
+  return slots_[token] < edits_.size() && edits_[slots_[token]].token == token;
+}
+
 LogitEdit& EditWriter::edit_of(int32_t token) {
-  uint32_t& slot = slots_[token];
-  if (slot >= edits_.size() || edits_[slot].token != token) {
-    slot = static_cast<uint32_t>(edits_.size());
+  if (!has_edit(token)) {
+    slots_[token] = static_cast<uint32_t>(edits_.size());
     edits_.push_back({.token = token});
   }
-  return edits_[slot];
+  return edits_[slots_[token]];
+}
+
+LogitEdit EditWriter::find(int32_t token) const {
+  return has_edit(token) ? edits_[slots_[token]] : LogitEdit{.token = token};
 }
 
 void EditWriter::ban(std::span<const int32_t> tokens) {
   for (const int32_t token : tokens) edit_of(token) = ban_of(token);
 }
 
-void OutputEdits::record_token(std::span<const int32_t> history) {
-  ngrams_.extend(history);
-  if (!penalises_repeats(rules_.job.decoding)) return;
-  const auto [slot, is_new] = count_slots_.try_emplace(history.back(), counts_.size());
-  if (is_new) counts_.push_back({.token = history.back()});
-  ++counts_[slot->second].count;
+void SequenceEdits::record_token(std::span<const int32_t> history) {
+  ngrams_.record_token(history);
+  if (!penalises_repeats(rules_->job.decoding)) return;
+  auto entry = std::ranges::find(counts_, history.back(), &TokenCount::token);
+  if (entry == counts_.end()) entry = counts_.insert(entry, {.token = history.back()});
+  ++entry->count;
 }
 
-std::span<const LogitEdit> OutputEdits::write(std::span<const int32_t> history, EditWriter& writer) {
-  const wire::Decoding& decoding = rules_.job.decoding;
-  writer.start(rules_.standing);
+std::span<const LogitEdit> SequenceEdits::write(std::span<const int32_t> history, EditWriter& writer) {
+  const wire::Decoding& decoding = rules_->job.decoding;
+  writer.start(rules_->standing);
   for (const auto [token, count] : counts_) {
     LogitEdit& edit = writer.edit_of(token);
     if (edit.offset == kBanned) continue;
@@ -93,18 +99,18 @@ std::span<const LogitEdit> OutputEdits::write(std::span<const int32_t> history, 
 
   bans_.clear();
   ngrams_.find_bans(history, bans_);
-  rules_.bad_words.find_bans(history, bans_);
+  rules_->bad_words.find_bans(history, bans_);
   writer.ban(bans_);
-  if (std::ssize(history) - std::ssize(rules_.job.prompt) < decoding.min_new_tokens) {
-    writer.ban(rules_.end_tokens);
+  if (std::ssize(history) - std::ssize(rules_->job.prompt) < decoding.min_new_tokens) {
+    writer.ban(rules_->end_tokens);
   }
   if (suppresses_beginning(history)) writer.ban(decoding.begin_suppress_tokens);
   return writer.edits();
 }
 
-std::optional<std::vector<int32_t>> OutputEdits::forced_tokens(std::span<const int32_t> history) const {
-  const wire::Decoding& decoding = rules_.job.decoding;
-  const bool is_last = std::ssize(history) - std::ssize(rules_.job.prompt) == decoding.max_new_tokens - 1;
+std::optional<std::vector<int32_t>> SequenceEdits::forced_tokens(std::span<const int32_t> history) const {
+  const wire::Decoding& decoding = rules_->job.decoding;
+  const bool is_last = std::ssize(history) - std::ssize(rules_->job.prompt) == decoding.max_new_tokens - 1;
   std::vector<int32_t> forced;
   if (is_last && !decoding.forced_end_tokens.empty()) {
     forced = sorted_set(decoding.forced_end_tokens);
@@ -125,9 +131,9 @@ std::optional<std::vector<int32_t>> OutputEdits::forced_tokens(std::span<const i
 }
 
 // The beginning is the first token that is not a forced BOS.
-bool OutputEdits::suppresses_beginning(std::span<const int32_t> history) const {
-  const size_t prompt_length = rules_.job.prompt.size();
-  const bool forces_bos = prompt_length == 1 && rules_.job.decoding.forced_bos_token.has_value();
+bool SequenceEdits::suppresses_beginning(std::span<const int32_t> history) const {
+  const size_t prompt_length = rules_->job.prompt.size();
+  const bool forces_bos = prompt_length == 1 && rules_->job.decoding.forced_bos_token.has_value();
   return history.size() == prompt_length + (forces_bos ? 1 : 0);
 }
 

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "comm/wire/job.h"
@@ -16,15 +15,18 @@ namespace shardwise::worker {
 
 // What the outputs of one job share, worked out once. The job must outlive it.
 struct EditRules {
-  explicit EditRules(const wire::Job& source);
+  explicit EditRules(const wire::Job& their_job);
 
   [[nodiscard]] bool is_end_token(int32_t token) const;
+  [[nodiscard]] bool ends_output(int32_t token) const {
+    return !job.decoding.ignore_end_tokens && is_end_token(token);
+  }
 
   const wire::Job& job;
   std::vector<int32_t> end_tokens;           // Sorted.
   std::vector<kernels::LogitEdit> standing;  // The same at every step, with each token once.
   BadWords bad_words;
-  NgramIndex prompt_ngrams;
+  PromptNgrams prompt_ngrams;
 };
 
 // Builds the edits of one row after another, merging those of the same token without hashing.
@@ -34,18 +36,22 @@ class EditWriter {
 
   void start(std::span<const kernels::LogitEdit> edits);
   kernels::LogitEdit& edit_of(int32_t token);
+  // An edit that changes nothing, if the token has none.
+  [[nodiscard]] kernels::LogitEdit find(int32_t token) const;
   void ban(std::span<const int32_t> tokens);
   [[nodiscard]] std::span<const kernels::LogitEdit> edits() const { return edits_; }
 
  private:
+  [[nodiscard]] bool has_edit(int32_t token) const;
+
   std::vector<kernels::LogitEdit> edits_;
   std::vector<uint32_t> slots_;  // [token] Never cleared: a slot counts only if its edit names the token.
 };
 
-// What one output's edits depend on. `history` is always its prompt and the tokens that it has generated.
-class OutputEdits {
+// What one sequence's edits depend on. `history` is always its prompt and the tokens that it has generated.
+class SequenceEdits {
  public:
-  explicit OutputEdits(const EditRules& rules) : rules_(rules), ngrams_(rules.prompt_ngrams.branch()) {}
+  explicit SequenceEdits(const EditRules& rules) : rules_(&rules), ngrams_(rules.prompt_ngrams) {}
 
   // Call it once for each token that is appended to `history`.
   void record_token(std::span<const int32_t> history);
@@ -63,11 +69,10 @@ class OutputEdits {
 
   [[nodiscard]] bool suppresses_beginning(std::span<const int32_t> history) const;
 
-  const EditRules& rules_;
+  const EditRules* rules_;
   NgramIndex ngrams_;
   std::vector<TokenCount> counts_;  // Of generated tokens, kept only if a penalty needs them.
-  std::unordered_map<int32_t, size_t> count_slots_;  // Token to its place in counts_.
-  std::vector<int32_t> bans_;                        // Scratch.
+  std::vector<int32_t> bans_;       // Scratch.
 };
 
 }  // namespace shardwise::worker

@@ -9,47 +9,50 @@ constexpr uint64_t kHashBase = 0x100000001B3;
 
 }  // namespace
 
-NgramIndex NgramIndex::branch() const {
-  NgramIndex branch(context_size_ + 1);
-  branch.length_ = length_;
-  branch.context_hash_ = context_hash_;
-  branch.oldest_weight_ = oldest_weight_;
-  branch.trunk_ = this;
-  return branch;
+bool NgramContext::precedes(std::span<const int32_t> history, int32_t position) const {
+  const auto start = history.begin();
+  return std::equal(start + (end_ - size_), start + end_, start + (position - size_));
 }
 
-void NgramIndex::extend(std::span<const int32_t> history) {
-  if (context_size_ < 0) return;
-  for (; length_ < std::ssize(history); ++length_) {
-    const bool has_context = length_ >= context_size_;
-    if (has_context && !has_ngram_ending_at(history, length_)) followers_.emplace(context_hash_, length_);
-    context_hash_ = context_hash_ * kHashBase + history[length_];
-    if (has_context) {
-      context_hash_ -= oldest_weight_ * history[length_ - context_size_];
-    } else {
-      oldest_weight_ *= kHashBase;
-    }
+void NgramContext::advance(std::span<const int32_t> history) {
+  hash_ = hash_ * kHashBase + history[end_];
+  if (is_whole()) {
+    hash_ -= oldest_weight_ * history[end_ - size_];
+  } else {
+    oldest_weight_ *= kHashBase;
   }
+  ++end_;
+}
+
+PromptNgrams::PromptNgrams(std::span<const int32_t> prompt, int32_t ngram_size) : context(ngram_size) {
+  for (int32_t position = 0; context.is_used() && position < std::ssize(prompt); ++position) {
+    const auto [first, last] = followers.equal_range(context.hash());
+    const bool is_known = std::any_of(first, last, [&](const auto& entry) {
+      return prompt[entry.second] == prompt[position] && context.precedes(prompt, entry.second);
+    });
+    if (context.is_whole() && !is_known) followers.emplace(context.hash(), position);
+    context.advance(prompt);
+  }
+}
+
+void NgramIndex::record_token(std::span<const int32_t> history) {
+  if (!context_.is_used()) return;
+  if (context_.is_whole()) hashes_.push_back(context_.hash());
+  context_.advance(history);
 }
 
 void NgramIndex::find_bans(std::span<const int32_t> history, std::vector<int32_t>& bans) const {
-  for (const NgramIndex* index = this; index != nullptr; index = index->trunk_) {
-    for (auto [entry, end] = index->followers_.equal_range(context_hash_); entry != end; ++entry) {
-      if (same_context(history, entry->second, length_)) bans.push_back(history[entry->second]);
-    }
+  const uint64_t hash = context_.hash();
+  const auto consider = [&](int32_t position) {
+    if (context_.precedes(history, position)) bans.push_back(history[position]);
+  };
+  for (auto [entry, end] = prompt_->followers.equal_range(hash); entry != end; ++entry)
+    consider(entry->second);
+  const auto end = hashes_.end();
+  for (auto found = std::find(hashes_.begin(), end, hash); found != end;
+       found = std::find(found + 1, end, hash)) {
+    consider(static_cast<int32_t>(std::ssize(history) - (end - found)));
   }
-}
-
-bool NgramIndex::same_context(std::span<const int32_t> history, int32_t left, int32_t right) const {
-  const auto start = history.begin();
-  return std::equal(start + (left - context_size_), start + left, start + (right - context_size_));
-}
-
-bool NgramIndex::has_ngram_ending_at(std::span<const int32_t> history, int32_t position) const {
-  const auto [first, last] = followers_.equal_range(context_hash_);
-  return std::any_of(first, last, [&](const auto& entry) {
-    return history[entry.second] == history[position] && same_context(history, entry.second, position);
-  });
 }
 
 }  // namespace shardwise::worker

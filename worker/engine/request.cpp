@@ -1,74 +1,63 @@
 #include "worker/engine/request.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
+#include "worker/engine/capacity.h"
+
 namespace shardwise::worker {
 
-int32_t Sequence::generated() const { return length() - request->prompt_length(); }
-
-void Sequence::start() {
-  if (edits) return;
-  tokens = request->job.prompt;
-  edits.emplace(*request->rules);
-}
-
-// The last token's row gives the next token, and a row that owes a log-probability must run as well.
-int32_t Sequence::skip_cached_rows() {
-  const int32_t filled = table->filled();
-  table->reuse_cached(tokens, request->is_scoring_prompt() ? request->scored_rows : length() - 1);
-  return table->filled() - filled;
-}
-
-void Sequence::append(int32_t token) {
-  tokens.push_back(token);
-  unreported.tokens.push_back(token);
-  edits->record_token(tokens);
-  if (!request->job.decoding.ignore_end_tokens && request->rules->is_end_token(token)) {
-    finish_reason = wire::FinishReason::kStop;
-  } else if (length() == request->final_length) {
-    finish_reason = wire::FinishReason::kLength;
-  }
-}
-
-void Sequence::finish() {
-  state = State::kFinished;
-  unreported.finish_reason = finish_reason;
-  tokens = std::vector<int32_t>();
-  edits.reset();
-}
-
-Request::Request(wire::Job source, int32_t vocabulary_size, int32_t longest_sequence)
-    : job(std::move(source)),
-      sampler(job.decoding, vocabulary_size),
+Request::Request(wire::Job submitted, const EngineLimits& limits)
+    : job(std::move(submitted)),
+      width(width_of(job)),
+      sampler(job.decoding, limits.vocabulary_size),
       final_length(prompt_length() +
-                   std::min(job.decoding.max_new_tokens, longest_sequence - prompt_length())),
-      waiting_count(job.output_count) {}
+                   std::min(job.decoding.max_new_tokens, longest_sequence_of(job, limits) - prompt_length())),
+      waiting_count(has_beams() ? 1 : job.output_count) {}
 
 bool Request::is_scoring_prompt() const {
-  return job.decoding.prompt_logprobs && scored_rows < prompt_length() - 1;
+  return job.decoding.prompt_logprobs && job.source.empty() && scored_rows < prompt_length() - 1;
 }
 
-Sequence& Request::sequence(int32_t index) {
-  if (sequences.empty()) {
+Bundle& Request::bundle(int32_t index) {
+  if (bundles.empty()) {
     rules.emplace(job);
-    sequences = std::vector<Sequence>(job.output_count);
-    for (int32_t output = 0; output < job.output_count; ++output) {
-      sequences[output].request = this;
-      sequences[output].index = output;
+    if (has_beams()) search.emplace(*rules, sampler, final_length - prompt_length());
+    bundles = std::vector<Bundle>(waiting_count);
+    for (int32_t output = 0; output < waiting_count; ++output) {
+      bundles[output].request = this;
+      bundles[output].index = output;
     }
   }
-  return sequences[index];
+  return bundles[index];
 }
 
-Sequence& Request::next_waiting() {
+Bundle& Request::next_waiting() {
   int32_t index = 0;
-  while (sequence(index).state != Sequence::State::kWaiting) ++index;
-  return sequences[index];
+  while (bundle(index).state != Bundle::State::kWaiting) ++index;
+  return bundles[index];
 }
 
 void Request::count_cached_tokens(int32_t count) {
   if (!cached_tokens_fixed) cached_tokens += count;
+}
+
+void Request::fail(bool invalid_request, std::string message) {
+  if (!failure) failure = {.invalid_request = invalid_request, .message = std::move(message)};
+}
+
+void Request::fail_with_no_token(int32_t generated) {
+  fail(/*invalid_request=*/true,
+       fmt::format("every token is banned after {} new tokens: loosen bad_words_ids, no_repeat_ngram_size, "
+                   "logit_bias or the suppressed tokens",
+                   generated));
+}
+
+void Request::fail_with_overflow() {
+  fail(/*invalid_request=*/true,
+       "a token's score overflowed: logit_bias, a penalty or temperature is too extreme");
 }
 
 wire::JobUpdate Request::take_update() {
@@ -79,7 +68,11 @@ wire::JobUpdate Request::take_update() {
 
   update.prompt_logprobs = std::exchange(unreported_prompt_logprobs, {});
   update.finished = waiting_count + running_count == 0;
-  for (Sequence& output : sequences) {
+  if (search) {
+    update.outputs = search->outputs();
+    return update;
+  }
+  for (Bundle& output : bundles) {
     if (output.unreported.tokens.empty() && output.unreported.finish_reason == wire::FinishReason::kNone)
       continue;
     update.outputs.push_back(std::exchange(output.unreported, {}));

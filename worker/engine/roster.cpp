@@ -13,49 +13,49 @@ void Roster::remove(Request& request) {
   update_line(request, /*goes_first=*/false);
 }
 
-void Roster::admit(Sequence& sequence) {
-  Request& request = *sequence.request;
+void Roster::admit(Bundle& bundle) {
+  Request& request = *bundle.request;
   Client& client = client_of(request);
-  stop_waiting(sequence);
-  sequence.state = Sequence::State::kRunning;
-  sequence.admission = ++clock_;
+  stop_waiting(bundle);
+  bundle.state = Bundle::State::kRunning;
+  bundle.admission = ++clock_;
   if (client.running.empty()) active_.push_back(&client);
-  client.running.push_back(&sequence);
-  ++running_sequences_;
+  client.running.push_back(&bundle);
+  taken_seats_ += request.width;
   if (request.running_count++ == 0) ++running_requests_;
   update_line(request, /*goes_first=*/false);
 }
 
-void Roster::send_back(Sequence& sequence) {
-  Request& request = *sequence.request;
-  stop_running(sequence);
-  sequence.state = Sequence::State::kWaiting;
+void Roster::send_back(Bundle& bundle) {
+  Request& request = *bundle.request;
+  stop_running(bundle);
+  bundle.state = Bundle::State::kWaiting;
   ++request.waiting_count;
   client_of(request).waiting.emplace(request.arrival, &request);
   update_line(request, /*goes_first=*/true);
 }
 
-void Roster::finish(Sequence& sequence) {
-  if (sequence.state == Sequence::State::kRunning) {
-    stop_running(sequence);
+void Roster::finish(Bundle& bundle) {
+  if (bundle.state == Bundle::State::kRunning) {
+    stop_running(bundle);
   } else {
-    stop_waiting(sequence);
+    stop_waiting(bundle);
   }
-  sequence.finish();
-  update_line(*sequence.request, /*goes_first=*/false);
+  bundle.finish();
+  update_line(*bundle.request, /*goes_first=*/false);
 }
 
-void Roster::stop_waiting(Sequence& sequence) {
-  Request& request = *sequence.request;
+void Roster::stop_waiting(Bundle& bundle) {
+  Request& request = *bundle.request;
   if (--request.waiting_count == 0) client_of(request).waiting.erase(request.arrival);
 }
 
-void Roster::stop_running(Sequence& sequence) {
-  Client& client = client_of(*sequence.request);
-  std::erase(client.running, &sequence);
+void Roster::stop_running(Bundle& bundle) {
+  Client& client = client_of(*bundle.request);
+  std::erase(client.running, &bundle);
   if (client.running.empty()) std::erase(active_, &client);
-  --running_sequences_;
-  if (--sequence.request->running_count == 0) --running_requests_;
+  taken_seats_ -= bundle.request->width;
+  if (--bundle.request->running_count == 0) --running_requests_;
 }
 
 // A client is in line while it has requests and none of them runs, and is forgotten when it has none.
@@ -64,8 +64,7 @@ void Roster::update_line(const Request& request, bool goes_first) {
   const bool belongs = client.running.empty() && !client.waiting.empty();
   if (belongs && !client.place_in_line) {
     client.place_in_line = line_.insert(goes_first ? line_.begin() : line_.end(), &client);
-    client.usage = {};
-    client.prompt_rows = 0;
+    client.clear_tally();
   } else if (!belongs && client.place_in_line) {
     line_.erase(*client.place_in_line);
     client.place_in_line.reset();

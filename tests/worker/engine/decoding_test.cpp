@@ -18,42 +18,6 @@ wire::Job sampled_job(int32_t max_new_tokens, int32_t output_count) {
   return job;
 }
 
-// The rules name only the first few tokens, so that they often meet.
-wire::Decoding random_decoding(Random& random) {
-  const auto some_tokens = [&](int32_t odds) {
-    return random.tokens(random.one_in(odds) ? random.between(1, 3) : 0, 8);
-  };
-  wire::Decoding decoding{
-      .max_new_tokens = random.between(0, 30),
-      .min_new_tokens = random.one_in(3) ? random.between(0, 20) : 0,
-      .end_tokens = some_tokens(2),
-      .ignore_end_tokens = random.one_in(4),
-      .do_sample = !random.one_in(3),
-      .seed = static_cast<uint64_t>(random.between(0, 1 << 20)),
-      .temperature = random.pick({1, 1, 0.3F, 0.92F, 2.5F}),
-      .top_k = static_cast<int32_t>(random.pick({0, 0, 1, 2, 5, 50})),
-      .top_p = random.pick({1, 1, 0, 0.31F, 0.93F}),
-      .min_p = random.pick({0, 0, 0, 0.01F, 0.2F, 1}),
-      .repetition_penalty = random.pick({1, 1, 0.5F, 1.3F}),
-      .frequency_penalty = random.pick({0, 0, 0.25F, -0.125F}),
-      .presence_penalty = random.pick({0, 0, 1.5F, -0.5F}),
-      .no_repeat_ngram_size = static_cast<int32_t>(random.pick({0, 0, 0, 1, 2, 3, 4, 100})),
-      .suppress_tokens = some_tokens(4),
-      .begin_suppress_tokens = some_tokens(3),
-      .forced_end_tokens = some_tokens(4),
-      .logprobs = random.one_in(2),
-      .prompt_logprobs = random.one_in(3),
-      .top_logprobs = static_cast<int32_t>(random.pick({0, 0, 3, 100}))};
-  for (int32_t words = random.between(-20, 20); words > 0; --words) {
-    decoding.bad_words.push_back(random.tokens(random.one_in(10) ? 1 : random.between(2, 4), 8));
-  }
-  for (int32_t token = 0; token < 8; ++token) {
-    if (random.one_in(6)) decoding.logit_bias.push_back({token, random.pick({-INFINITY, -2, 1, 4})});
-  }
-  if (random.one_in(3)) decoding.forced_bos_token = random.between(0, 7);
-  return decoding;
-}
-
 TEST(Decoding, FollowsTransformersOverRandomSettings) {
   for (uint64_t seed = 0; seed < 500 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);

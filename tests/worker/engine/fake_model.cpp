@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <stdexcept>
 
 #include "kernels/noise.h"
@@ -15,10 +16,16 @@ void require(bool holds, const char* message) {
   if (!holds) throw std::logic_error(message);
 }
 
+uint64_t hash_of(std::span<const int32_t> source) {
+  uint64_t hash = 0;
+  for (const int32_t token : source) hash = kernels::random_bits(hash, token);
+  return hash;
+}
+
 }  // namespace
 
-std::vector<float> FakeModel::logits(std::span<const int32_t> tokens) const {
-  uint64_t context = 0;
+std::vector<float> FakeModel::logits(std::span<const int32_t> source, std::span<const int32_t> tokens) const {
+  uint64_t context = hash_of(source);
   bool poisoned = false;
   for (const int32_t token : tokens) {
     context = context * 1000003 + token + 1;
@@ -34,14 +41,20 @@ std::vector<float> FakeModel::logits(std::span<const int32_t> tokens) const {
 }
 
 FakeExecutor::FakeExecutor(const FakeModel& model, const EngineLimits& limits)
-    : model_(model), step_rows_(limits.step_rows), slots_(size_t{kBlockTokens} * limits.block_count) {}
+    : model_(model),
+      step_rows_(limits.step_rows),
+      has_encoder_(limits.source_length > 0),
+      slots_(size_t{kBlockTokens} * limits.block_count) {}
 
 const kernels::Answers& FakeExecutor::run(const StepPlan& plan) {
   if (plan.batch.tokens.empty()) {
-    require(plan.batch.block_copies.empty(), "a follow-up copies blocks");
+    require(plan.batch.block_copies.empty() && plan.encoder_batch.tokens.empty(), "a follow-up has work");
     ++follow_ups;
   } else {
+    ++step_;
+    run_encoder(plan.encoder_batch);
     run_batch(plan.batch);
+    last_batch = plan.batch;
   }
   require(std::ranges::is_sorted(plan.questions.queries, {}, &kernels::Query::output),
           "queries out of order");
@@ -49,45 +62,88 @@ const kernels::Answers& FakeExecutor::run(const StepPlan& plan) {
   answers_.candidates.clear();
   for (const kernels::Query& query : plan.questions.queries) answer(query, plan.questions);
   most_candidates = std::max<int64_t>(most_candidates, std::ssize(answers_.candidates));
+  queries += std::ssize(plan.questions.queries);
   last_questions = plan.questions;
   return answers_;
 }
 
-FakeExecutor::Slot& FakeExecutor::slot_of(const kernels::Batch& batch, const kernels::SequenceRows& sequence,
+FakeExecutor::Slot& FakeExecutor::slot_of(const kernels::Batch& batch, int32_t first_block,
                                           int32_t position) {
-  const int32_t block = batch.block_tables.at(sequence.first_block + position / kBlockTokens);
+  const int32_t block = batch.block_tables.at(first_block + position / kBlockTokens);
   highest_block = std::max(highest_block, block);
   return slots_.at(block * kBlockTokens + position % kBlockTokens);
 }
 
+void FakeExecutor::write_rows(const kernels::Batch& batch, bool is_of_source) {
+  int32_t row = 0;
+  for (const kernels::SequenceRows& sequence : batch.sequences) {
+    require(sequence.first_row == row && sequence.row_count > 0, "a gap between sequences, or an empty one");
+    for (int32_t offset = 0; offset < sequence.row_count; ++offset) {
+      Slot& slot = slot_of(batch, sequence.first_block, sequence.first_position + offset);
+      require(slot.step != step_, "two rows write one slot");
+      slot = {.token = batch.tokens.at(row++), .is_of_source = is_of_source, .step = step_};
+    }
+  }
+  require(row == std::ssize(batch.tokens), "rows belong to no sequence");
+}
+
+void FakeExecutor::run_encoder(const kernels::Batch& batch) {
+  encoder_rows += std::ssize(batch.tokens);
+  require(std::ssize(batch.tokens) <= step_rows_ || batch.sources.size() == 1, "too many rows to encode");
+  const auto is_same = [](const kernels::SequenceRows& sequence, const kernels::SourceRows& source) {
+    return sequence.first_position == 0 && sequence.first_row == source.first_row &&
+           sequence.row_count == source.row_count && source.row_count == source.length &&
+           sequence.first_block == source.first_block;
+  };
+  require(std::ranges::equal(batch.sequences, batch.sources, is_same),
+          "a source is not listed twice and whole");
+  require(batch.output_rows.empty() && batch.block_copies.empty(), "the encoder has outputs or copies");
+  write_rows(batch, /*is_of_source=*/true);
+}
+
+std::vector<int32_t> FakeExecutor::read_source(const kernels::Batch& batch,
+                                               const kernels::SourceRows& source) {
+  std::vector<int32_t> tokens(source.length);
+  for (int32_t position = 0; position < source.length; ++position) {
+    const Slot& slot = slot_of(batch, source.first_block, position);
+    require(slot.is_of_source, "a source's slot was not written by the encoder");
+    tokens[position] = slot.token;
+  }
+  return tokens;
+}
+
 void FakeExecutor::run_batch(const kernels::Batch& batch) {
-  ++step_;
   rows += std::ssize(batch.tokens);
+  copies += std::ssize(batch.block_copies);
   require(std::ssize(batch.tokens) <= step_rows_, "too many rows");
   for (const kernels::BlockCopy& copy : batch.block_copies) {
     for (int32_t slot = 0; slot < copy.slots; ++slot) {
       slots_.at(copy.destination * kBlockTokens + slot) = slots_.at(copy.source * kBlockTokens + slot);
     }
   }
-
-  int32_t row = 0;
-  for (const kernels::SequenceRows& sequence : batch.sequences) {
-    require(sequence.first_row == row && sequence.row_count > 0, "a gap between sequences, or an empty one");
-    for (int32_t offset = 0; offset < sequence.row_count; ++offset) {
-      Slot& slot = slot_of(batch, sequence, sequence.first_position + offset);
-      require(slot.step != step_, "two rows write one slot");
-      slot = {.token = batch.tokens.at(row++), .step = step_};
-    }
-  }
-  require(row == std::ssize(batch.tokens), "rows belong to no sequence");
+  write_rows(batch, /*is_of_source=*/false);
 
   outputs_.clear();
   std::vector<int32_t> seen;
+  std::vector<int32_t> source;
+  std::set<int32_t> source_blocks;
+  int32_t source_end = 0;
+  uint64_t source_hash = 0;
   for (const kernels::SequenceRows& sequence : batch.sequences) {
+    if (has_encoder_ && sequence.first_row == source_end) {
+      const kernels::SourceRows& next = batch.sources.at(source_blocks.size());
+      require(next.first_row == source_end, "a gap between sources");
+      require(source_blocks.insert(batch.block_tables.at(next.first_block)).second,
+              "a source's rows are apart");
+      source = read_source(batch, next);
+      source_hash = hash_of(source);
+      source_end += next.row_count;
+    }
+    require(!has_encoder_ || sequence.first_row + sequence.row_count <= source_end, "rows have no source");
     seen.clear();
-    uint64_t context = 0;
+    uint64_t context = source_hash;
     for (int32_t position = 0; position < sequence.first_position + sequence.row_count; ++position) {
-      Slot& slot = slot_of(batch, sequence, position);
+      Slot& slot = slot_of(batch, sequence.first_block, position);
       seen.push_back(slot.token);
       context = context * 1000003 + slot.token + 1;
       if (position < sequence.first_position) {
@@ -95,12 +151,13 @@ void FakeExecutor::run_batch(const kernels::Batch& batch) {
         continue;
       }
       slot.context = context;
-      row = sequence.first_row + position - sequence.first_position;
+      const int32_t row = sequence.first_row + position - sequence.first_position;
       if (outputs_.size() < batch.output_rows.size() && batch.output_rows[outputs_.size()] == row) {
-        outputs_.push_back(model_.logits(seen));
+        outputs_.push_back(model_.logits(source, seen));
       }
     }
   }
+  require(source_blocks.size() == batch.sources.size(), "a source has no rows");
   require(outputs_.size() == batch.output_rows.size(), "output rows out of order");
 }
 

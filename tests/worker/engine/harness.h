@@ -27,6 +27,13 @@ class Random {
 // A greedy job whose prompt depends only on `prompt_seed`, with a shorter one the start of a longer one.
 wire::Job plain_job(uint64_t prompt_seed, int32_t prompt_length, int32_t max_new_tokens, uint64_t client = 0);
 
+// The same, as the input of an encoder-decoder model.
+wire::Job source_job(uint64_t source_seed, int32_t source_length, int32_t max_new_tokens,
+                     uint64_t client = 0);
+wire::Job with_beams(wire::Job job, int32_t num_beams);
+// The rules name only the first 8 tokens, so that they often meet.
+wire::Decoding random_decoding(Random& random);
+
 struct Outcome {
   wire::Job job;
   std::vector<wire::OutputUpdate> outputs;  // [output_count]
@@ -41,6 +48,7 @@ struct Outcome {
 struct Setting {
   FakeModel model;
   int32_t context_length = 4096;
+  int32_t source_length = 0;
   int32_t block_count = 256;
   int32_t step_rows = 64;
 };
@@ -63,9 +71,14 @@ class Harness {
   void finish_and_expect_reference();
 
   const FakeModel model;
+  const EngineLimits limits;
   FakeExecutor executor;
   Engine engine;
   std::map<wire::JobId, Outcome> outcomes;
+
+ private:
+  [[nodiscard]] int32_t longest_sequence(const wire::Job& job) const;
+  void expect_reference_beams(const Outcome& outcome) const;
 };
 
 }  // namespace shardwise::worker

@@ -40,6 +40,17 @@ TEST(Jobs, AMalformedJobFailsAtOnceAndByName) {
          job.decoding.logit_bias = {{1, NAN}};
        }},
       {"suppress_tokens", [](Job& job) { job.decoding.suppress_tokens = {99}; }},
+      {"no encoder", [](Job& job) { job.source = {1}; }},
+      {"num_beams is 0", [](Job& job) { job.decoding.num_beams = 0; }},
+      {"num_beams is 129", [](Job& job) { job.decoding.num_beams = 129; }},
+      {"with 5 beams", [](Job& job) { job.decoding.num_beams = 5; }},
+      {"exceed num_beams", [](Job& job) { job.output_count = (job.decoding.num_beams = 2) + 1; }},
+      {"length_penalty", [](Job& job) { job.decoding = {.num_beams = 2, .length_penalty = NAN}; }},
+      {"num_beam_groups is 0", [](Job& job) { job.decoding = {.num_beams = 2, .num_beam_groups = 0}; }},
+      {"must divide", [](Job& job) { job.decoding = {.num_beams = 3, .num_beam_groups = 2}; }},
+      {"do_sample", [](Job& job) { job.decoding.num_beams = job.decoding.num_beam_groups = 2; }},
+      {"diversity_penalty",
+       [](Job& job) { job.decoding = {.num_beams = 2, .num_beam_groups = 2, .diversity_penalty = -1}; }},
       {"forced_bos_token_id", [](Job& job) { job.decoding.forced_bos_token = 99; }}};
   Harness harness({.block_count = 4});
   for (const auto& [words, spoil] : faults) {

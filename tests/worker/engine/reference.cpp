@@ -32,11 +32,12 @@ Tokens ranking(const Scores& scores) {
   return order;
 }
 
-void penalise(const wire::Job& job, const Tokens& history, Scores& scores) {
+void penalise(const wire::Job& job, const Tokens& history, const Scores& diversity, Scores& scores) {
   const wire::Decoding& decoding = job.decoding;
   for (const auto [token, bias] : decoding.logit_bias) scores[token] += bias;
   for (int32_t token = 0; token < std::ssize(scores); ++token) {
     float& score = scores[token];
+    if (!diversity.empty()) score -= diversity[token];
     if (decoding.repetition_penalty != 1 && contains(history, token)) {
       score = score < 0 ? score * decoding.repetition_penalty : score / decoding.repetition_penalty;
     }
@@ -72,9 +73,13 @@ void ban_and_force(const wire::Job& job, const Tokens& history, Scores& scores) 
 }
 
 void warp(const wire::Decoding& decoding, Scores& scores) {
+  if (std::ranges::max(scores) == -INFINITY) return;
+  const size_t end_count = decoding.ignore_end_tokens ? 0 : decoding.end_tokens.size();
+  const size_t min_tokens_to_keep = decoding.num_beams == 1 ? 1 : std::max<size_t>(2, end_count + 1);
   for (float& score : scores) score /= decoding.temperature;
   if (decoding.top_k > 0) {
-    const float kth = scores[ranking(scores)[std::min<size_t>(decoding.top_k, scores.size()) - 1]];
+    const size_t top_k = std::max<size_t>(decoding.top_k, min_tokens_to_keep);
+    const float kth = scores[ranking(scores)[std::min(top_k, scores.size()) - 1]];
     std::ranges::replace_if(
         scores, [kth](float score) { return score < kth; }, -INFINITY);
   }
@@ -82,7 +87,7 @@ void warp(const wire::Decoding& decoding, Scores& scores) {
     const std::vector<double> probabilities = softmax(scores);
     const Tokens order = ranking(scores);
     double cumulative = 0;
-    for (size_t rank = order.size() - 1; rank > 0; --rank) {
+    for (size_t rank = order.size() - 1; rank >= min_tokens_to_keep; --rank) {
       cumulative += probabilities[order[rank]];
       if (cumulative <= 1.0 - decoding.top_p) scores[order[rank]] = -INFINITY;
     }
@@ -90,11 +95,14 @@ void warp(const wire::Decoding& decoding, Scores& scores) {
   if (decoding.min_p > 0) {
     const std::vector<double> probabilities = softmax(scores);
     const double lowest = decoding.min_p * std::ranges::max(probabilities);
-    for (size_t token = 0; token < scores.size(); ++token) {
-      if (probabilities[token] < lowest) scores[token] = -INFINITY;
+    const Tokens order = ranking(scores);
+    for (size_t rank = min_tokens_to_keep; rank < order.size(); ++rank) {
+      if (probabilities[order[rank]] < lowest) scores[order[rank]] = -INFINITY;
     }
   }
 }
+
+}  // namespace
 
 void add_logprob(const Scores& logits, int32_t token, int32_t top_logprobs, wire::Logprobs& logprobs) {
   const std::vector<double> probabilities = softmax(logits);
@@ -107,8 +115,6 @@ void add_logprob(const Scores& logits, int32_t token, int32_t top_logprobs, wire
   for (const int32_t id : best) logprobs.best.back().push_back({id, logprob_of(id)});
 }
 
-}  // namespace
-
 std::vector<double> softmax(const Scores& scores) {
   const double best = std::ranges::max(scores);
   std::vector<double> weights(scores.size());
@@ -118,11 +124,15 @@ std::vector<double> softmax(const Scores& scores) {
   return weights;
 }
 
-Scores reference_scores(const FakeModel& model, const wire::Job& job, const Tokens& history) {
-  Scores scores = model.logits(history);
-  penalise(job, history, scores);
+void process_scores(const wire::Job& job, const Tokens& history, const Scores& diversity, Scores& scores) {
+  penalise(job, history, diversity, scores);
   ban_and_force(job, history, scores);
   if (job.decoding.do_sample) warp(job.decoding, scores);
+}
+
+Scores reference_scores(const FakeModel& model, const wire::Job& job, const Tokens& history) {
+  Scores scores = model.logits(job.source, history);
+  process_scores(job, history, {}, scores);
   return scores;
 }
 
@@ -140,7 +150,8 @@ std::optional<wire::OutputUpdate> reference_output(const FakeModel& model, const
     const auto token = static_cast<int32_t>(std::ranges::max_element(scores) - scores.begin());
     if (scores[token] == -INFINITY) return std::nullopt;
 
-    if (decoding.logprobs) add_logprob(model.logits(history), token, decoding.top_logprobs, output.logprobs);
+    if (decoding.logprobs)
+      add_logprob(model.logits(job.source, history), token, decoding.top_logprobs, output.logprobs);
     history.push_back(token);
     output.tokens.push_back(token);
     if (!decoding.ignore_end_tokens && contains(decoding.end_tokens, token)) {
@@ -153,8 +164,9 @@ std::optional<wire::OutputUpdate> reference_output(const FakeModel& model, const
 
 wire::Logprobs reference_prompt_logprobs(const FakeModel& model, const wire::Job& job) {
   wire::Logprobs logprobs;
+  if (!job.source.empty()) return logprobs;
   for (size_t position = 1; job.decoding.prompt_logprobs && position < job.prompt.size(); ++position) {
-    add_logprob(model.logits(std::span(job.prompt).first(position)), job.prompt[position],
+    add_logprob(model.logits({}, std::span(job.prompt).first(position)), job.prompt[position],
                 job.decoding.top_logprobs, logprobs);
   }
   return logprobs;

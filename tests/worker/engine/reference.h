@@ -14,6 +14,12 @@ namespace shardwise::worker {
 std::vector<float> reference_scores(const FakeModel& model, const wire::Job& job,
                                     const std::vector<int32_t>& history);
 
+// Applies them to any scores. `diversity` is subtracted after the biases, unless it is empty.
+void process_scores(const wire::Job& job, const std::vector<int32_t>& history,
+                    const std::vector<float>& diversity, std::vector<float>& scores);
+void add_logprob(const std::vector<float>& logits, int32_t token, int32_t top_logprobs,
+                 wire::Logprobs& logprobs);
+
 // Returns nothing if, at some step, every token is banned.
 std::optional<wire::OutputUpdate> reference_output(const FakeModel& model, const wire::Job& job,
                                                    int32_t index, int32_t longest_sequence);

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "tests/worker/engine/harness.h"
 
@@ -145,7 +146,7 @@ TEST(Scheduling, SamplesThatDoNotFitRunInWaves) {
   EXPECT_LT(harness.executor.rows, 200 + 1024 * 11);
 }
 
-wire::Job random_job(Random& random) {
+wire::Job random_job(Random& random, const EngineLimits& limits) {
   const bool is_long = random.one_in(5);
   wire::Job job =
       plain_job(random.between(0, 2), random.one_in(4) ? random.between(100, 480) : random.between(1, 50),
@@ -157,26 +158,36 @@ wire::Job random_job(Random& random) {
   job.decoding.seed = random.between(0, 3);
   job.decoding.prompt_logprobs = job.prompt.size() < 50 && random.one_in(6);
   if (!is_long && random.one_in(2)) job.decoding.end_tokens = {1};
+  if (limits.step_rows >= 5 && random.one_in(3)) {
+    job = with_beams(job, random.between(2, 4));
+    job.decoding.max_new_tokens /= is_long ? 2 : 1;
+    if (!job.decoding.do_sample && random.one_in(3)) job.decoding.num_beam_groups = job.decoding.num_beams;
+    job.decoding.diversity_penalty = 0.75F;
+    job.decoding.pad_token = 0;
+  }
+  if (limits.source_length > 0)
+    job.source = std::exchange(job.prompt, Random(0).tokens(random.one_in(8) ? 20 : 1, 6));
   return job;
 }
 
-// The reference runs each output alone, so this also shows that no schedule changes a token.
+// The reference runs each sample or search alone, so this also shows that no schedule changes a token.
 TEST(Scheduling, TenThousandRandomSchedulesOnThirtyTwoBlocks) {
   uint64_t preemptions = 0;
   for (uint64_t seed = 0; seed < 10'000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     Harness harness({.model = {.vocabulary_size = 6},
+                     .source_length = random.one_in(3) ? 512 : 0,
                      .block_count = 32,
                      .step_rows = static_cast<int32_t>(random.one_in(50) ? random.pick({1, 2, 5})
                                                                          : random.pick({24, 64, 200, 512}))});
-    harness.submit(random_job(random));
+    harness.submit(random_job(random, harness.limits));
     for (int32_t events = random.between(2, 10); events > 0; --events) {
       Outcome& target = harness.outcomes.at(random.between(1, static_cast<int32_t>(harness.outcomes.size())));
       const int32_t event = random.between(0, 9);
       if (event == 0) harness.cancel(target);
       if (event == 1) harness.stop_output(target, random.between(0, target.job.output_count - 1));
-      if (event >= 2 && event <= 5) harness.submit(random_job(random));
+      if (event >= 2 && event <= 5) harness.submit(random_job(random, harness.limits));
       if (event >= 6) harness.step(random.between(1, 4));
       ASSERT_TRUE(!harness.engine.idle() || harness.engine.load().blocks_in_use == 0);
     }
