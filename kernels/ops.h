@@ -39,6 +39,7 @@ struct Embed {
   Index index = Index::kToken;
   MatrixId table{};
   Range held;
+  float scale = 1;
   bool accumulate = false;
   Buffer output;  // fp32
 
@@ -54,12 +55,13 @@ struct Norm {
   bool operator==(const Norm&) const = default;
 };
 
-// residual += addend; output = norm(residual).
+// residual += addend; output = norm(residual), or the residual as it is without a norm.
 struct AddNorm {
   Rows rows = Rows::kTokens;
   Buffer residual;               // fp32
   std::optional<Buffer> addend;  // fp32
-  Norm norm;
+  std::optional<Norm> norm;
+  bool replaces_residual = false;  // With the output, before that is rounded.
   Buffer output;
 
   bool operator==(const AddNorm&) const = default;
@@ -107,12 +109,25 @@ struct RotateAndStore {
   bool operator==(const RotateAndStore&) const = default;
 };
 
-// Causal attention over the paged cache. The queries lead each row of `projections`.
+// Added to each scaled score: table[head][reach + clamp(key position - query position, -reach, reach)].
+struct DistanceBias {
+  VectorId table{};
+  int32_t reach = 0;
+
+  bool operator==(const DistanceBias&) const = default;
+};
+
+// Attention over the paged cache. The queries lead each row of `projections`.
 struct Attention {
+  // A row's own sequence up to itself, or the whole of its source. There, its position counts from the
+  // first of the source's rows, which is right for an encoder.
+  enum class Keys : uint8_t { kPast, kSource };
+  Keys keys = Keys::kPast;
   int32_t layer = 0;
   Buffer projections;  // fp32
   float scale = 1;
-  int32_t window = INT32_MAX;  // A query sees this many keys, its own included.
+  int32_t window = INT32_MAX;  // A query sees this many past keys, its own included.
+  std::optional<DistanceBias> bias;
   Buffer output;
 
   bool operator==(const Attention&) const = default;
@@ -137,6 +152,7 @@ struct CopyBlocks {
 struct TopCandidates {
   Buffer input;
   MatrixId head{};
+  std::optional<VectorId> bias;
   Range held;
 
   bool operator==(const TopCandidates&) const = default;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "kernels/ops.h"
@@ -88,6 +89,9 @@ class Workspace {
     return buffer;
   }
 
+  // For the buffers that are added from now on.
+  void grow_to(int32_t rows) { rows_ = std::max(rows_, rows); }
+
   [[nodiscard]] int32_t rows() const { return rows_; }
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
@@ -101,6 +105,7 @@ struct Shard {
   AttentionShape attention;
   std::vector<Matrix> matrices;
   std::vector<std::vector<float>> vectors;
+  std::vector<std::unique_ptr<float[]>> computed;  // Behind the views of matrices that no file holds.
   // Called after each matrix is loaded, so that the pages behind its views need not stay resident.
   std::function<void()> release_sources = [] {};
 

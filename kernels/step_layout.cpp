@@ -23,9 +23,17 @@ void add_attention_items(const SequenceRows& sequence, const AttentionShape& sha
     const Range heads = shape.groups[kv_head];
     const int32_t queries = sequence.row_count * heads.size();
     for (int32_t first = 0; first < queries; first += most_queries) {
-      items.push_back({sequence, kv_head, heads, {first, std::min(first + most_queries, queries)}});
+      items.push_back({sequence, 0, kv_head, heads, {first, std::min(first + most_queries, queries)}});
     }
   }
+}
+
+void add_attention_items(const SourceRows& source, const AttentionShape& shape, int32_t most_queries,
+                         std::vector<AttentionItem>& items) {
+  const size_t first = items.size();
+  add_attention_items(SequenceRows{source.first_row, source.row_count, 0, source.first_block}, shape,
+                      most_queries, items);
+  for (AttentionItem& item : std::span(items).subspan(first)) item.source_length = source.length;
 }
 
 void make_room_for_answers(const Questions& questions, int32_t held_tokens, Answers& answers) {

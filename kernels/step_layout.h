@@ -23,6 +23,7 @@ void find_places(const Batch& batch, std::vector<RowPlace>& places);
 // arguments of its functions count from the item's first query.
 struct AttentionItem {
   SequenceRows sequence;
+  int32_t source_length = 0;  // If not 0, the rows attend to a source, and the table is the source's.
   int32_t kv_head = 0;
   Range heads;
   Range queries;
@@ -35,15 +36,22 @@ struct AttentionItem {
     return heads.begin + (queries.begin + query) % heads.size();
   }
 
+  [[nodiscard]] constexpr int32_t position_of(int32_t query) const {
+    return sequence.first_position + token_of(query);
+  }
+
   // The positions that at least one of `some` sees.
   [[nodiscard]] constexpr Range visible_to(Range some, int32_t window) const {
-    const int32_t earliest = sequence.first_position + token_of(some.begin) + 1 - window;
-    return {earliest > 0 ? earliest : 0, sequence.first_position + token_of(some.end - 1) + 1};
+    if (source_length > 0) return {0, source_length};
+    const int32_t earliest = position_of(some.begin) + 1 - window;
+    return {earliest > 0 ? earliest : 0, position_of(some.end - 1) + 1};
   }
 };
 
 // The items are the same for every layer of a step.
 void add_attention_items(const SequenceRows& sequence, const AttentionShape& shape, int32_t most_queries,
+                         std::vector<AttentionItem>& items);
+void add_attention_items(const SourceRows& source, const AttentionShape& shape, int32_t most_queries,
                          std::vector<AttentionItem>& items);
 
 // Gives each query room for as many candidates as it asks for and the rank holds.

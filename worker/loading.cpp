@@ -67,32 +67,35 @@ wire::RankReport report_of(const RankSurvey& survey, int32_t blocks) {
 LoadedModel load_model(const RankOptions& options, collectives::Group& group) {
   const int32_t cores = claim_cores(group);
   LoadedModel model;
-  std::optional<Checkpoint> checkpoint;
+  std::optional<CheckpointTensors> tensors;
   kernels::Shard shard{.workspace = kernels::Workspace(0)};
 
   on_every_rank(group, [&] {
     model.backend = make_backend(options.replica, cores, group);
-    shard.workspace = kernels::Workspace(model.backend->describe().step_rows);
     const std::filesystem::path folder = options.find_model_folder();
-    const ModelSpec spec = read_model_spec(folder);
-    const Sharding sharding = shard_for_rank(spec, group.rank(), group.size());
-    const Weights weights =
-        gather_weights(spec, sharding, checkpoint.emplace(folder), options.replica.dtype, shard);
-    model.programs =
-        build_transformer(spec, sharding, weights, model.backend->activation_type(weights.precision), shard);
+    const ModelSpec spec = read_model_spec(folder, options.replica.max_context);
+    const int32_t step_rows = model.backend->describe().step_rows;
+    Model built = build_model(
+        spec, tensors.emplace(folder), group.rank(), group.size(),
+        {.precision = options.replica.dtype,
+         .step_rows = step_rows,
+         .activation_type = [&](kernels::DType type) { return model.backend->activation_type(type); }});
+    shard = std::move(built.shard);
+    model.programs = std::move(built.programs);
     model.fingerprint = spec.fingerprint;
-    model.precision = weights.precision;
-    model.limits = {
-        .vocabulary_size = spec.vocabulary_size,
-        .context_length = std::min(spec.context_length, options.replica.max_context.value_or(INT32_MAX)),
-        .step_rows = shard.workspace.rows()};
+    model.precision = shard.attention.cache_type;
+    model.limits = {.vocabulary_size = spec.vocabulary_size,
+                    .context_length = spec.context_length,
+                    .source_length = spec.source_length(),
+                    .step_rows = step_rows};
   });
 
   const std::vector<RankSurvey> surveys = survey_ranks(model, shard, group);
   on_every_rank(group, [&] {
     std::vector<RankMemory> memories;
     for (const RankSurvey& survey : surveys) memories.push_back(survey.memory);
-    const kernels::CacheSize cache = plan_cache(memories, options.replica, model.limits.context_length);
+    const kernels::CacheSize cache =
+        plan_cache(memories, options.replica, model.limits.context_length + model.limits.source_length);
     model.backend->load(shard, cache);
     model.limits.block_count = cache.blocks;
     for (const RankSurvey& survey : surveys) model.ranks.push_back(report_of(survey, cache.blocks));

@@ -7,7 +7,7 @@
 #include "comm/collectives/group.h"
 #include "comm/wire/messages.h"
 #include "worker/engine/engine.h"
-#include "worker/model/transformer.h"
+#include "worker/model/model.h"
 #include "worker/rank.h"
 
 namespace shardwise::worker {

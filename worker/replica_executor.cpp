@@ -26,6 +26,8 @@ void ReplicaExecutor::follow() {
 
 std::vector<std::string> ReplicaExecutor::compute(const StepPlan& plan) {
   kernels::Backend& backend = *model_.backend;
+  if (!plan.encoder_batch.tokens.empty())
+    backend.run(model_.programs.encode, plan.encoder_batch, {}, answers_);
   if (!plan.batch.tokens.empty()) backend.run(model_.programs.decode, plan.batch, plan.questions, answers_);
   backend.run(model_.programs.head, plan.batch, plan.questions, answers_);
   if (group_.size() == 1) return {};

@@ -70,6 +70,7 @@ class ItemAttention {
                                  .count = blocks.size() * kBlockTokens,
                                  .visible = {own.begin - keys.begin, own.end - keys.begin},
                                  .scale = pass_.op.scale,
+                                 .bias = bias_of(query, blocks.scaled(kBlockTokens)),
                                  .state = &states_[query],
                                  .weighted_values = weighted_values(query),
                                  .value_width = value_width_,
@@ -77,6 +78,21 @@ class ItemAttention {
                                  .weight_type = input_type_});
     }
     add_values(queries, blocks, keys.size());
+  }
+
+  // The table's ends stand for all greater distances, so a run that passes them is copied and extended.
+  const float* bias_of(int32_t query, Range keys) {
+    if (!pass_.op.bias) return nullptr;
+    const int32_t reach = pass_.op.bias->reach;
+    const float* const centre = pass_.bias_table + item_.head_of(query) * (2 * reach + 1) + reach;
+    const int32_t first = keys.begin - item_.position_of(query);
+    const int32_t before = std::clamp(-reach - first, 0, keys.size());
+    const int32_t through = std::clamp(reach + 1 - first, 0, keys.size());
+    if (before == 0 && through == keys.size()) return centre + first;
+    std::fill(bias_, bias_ + before, centre[-reach]);
+    if (before < through) std::copy(centre + first + before, centre + first + through, bias_ + before);
+    std::fill(bias_ + through, bias_ + keys.size(), centre[reach]);
+    return bias_;
   }
 
   void score(Range queries, Range blocks) {
@@ -134,6 +150,7 @@ class ItemAttention {
   alignas(kLineBytes) float weighted_values_[kItemQueries * kLargestHeadSize];
   alignas(kLineBytes) float scores_[kTileRows][kRunKeys];
   alignas(kLineBytes) std::byte weights_[kTileRows][kRunKeys * sizeof(float)];
+  alignas(kLineBytes) float bias_[kRunKeys];
   SoftmaxState states_[kItemQueries];
 };
 

@@ -1,4 +1,4 @@
-// Causal attention over the paged cache, for prompts and single tokens alike.
+// Attention over the paged cache, for prompts and single tokens alike.
 #pragma once
 
 #include <vector>
@@ -19,6 +19,7 @@ struct AttentionPass {
   const std::vector<AttentionItem>& items;
   const AttentionShape& shape;
   const KvCache& cache;
+  const float* bias_table;
   RowsView projections;
   RowsView output;
 };

@@ -67,11 +67,9 @@ class CpuBackend final : public Backend {
   void run(const Program& program, const Batch& batch, const Questions& questions,
            Answers& answers) override {
     find_places(batch, places_);
-    attention_items_.clear();
-    for (const SequenceRows& sequence : batch.sequences) {
-      add_attention_items(sequence, shard_->attention, kItemQueries, attention_items_);
-    }
-    const Step step{batch, questions, answers, places_, attention_items_};
+    plan_attention(batch.sequences, past_items_);
+    plan_attention(batch.sources, source_items_);
+    const Step step{batch, questions, answers, places_, past_items_, source_items_};
     team_.run([&](Team::Member& member) {
       const OpRunner runner{instructions_, *shard_, step, reducer_, finders_[member.index()], member};
       for (const Op& op : program) std::visit(runner, op);
@@ -87,11 +85,18 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  template <typename Run>
+  void plan_attention(const std::vector<Run>& runs, std::vector<AttentionItem>& items) const {
+    items.clear();
+    for (const Run& run : runs) add_attention_items(run, shard_->attention, kItemQueries, items);
+  }
+
   InstructionSet instructions_;
   Reducer& reducer_;
   std::optional<LoadedShard> shard_;
   std::vector<RowPlace> places_;
-  std::vector<AttentionItem> attention_items_;
+  std::vector<AttentionItem> past_items_;
+  std::vector<AttentionItem> source_items_;
   std::vector<CandidateFinder> finders_;  // One for each thread.
   Team team_;
 };

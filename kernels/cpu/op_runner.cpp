@@ -31,11 +31,13 @@ const float* OpRunner::vector(std::optional<VectorId> id) const {
   return id ? shard.vectors[static_cast<size_t>(*id)].data() : nullptr;
 }
 
-void OpRunner::normalise(const Norm& norm, NormRow row) const {
-  row.kind = norm.kind;
-  row.epsilon = norm.epsilon;
-  row.scale = vector(norm.scale);
-  row.shift = vector(norm.shift);
+void OpRunner::normalise(const std::optional<Norm>& norm, NormRow row) const {
+  if (norm) {
+    row.kind = norm->kind;
+    row.epsilon = norm->epsilon;
+    row.scale = vector(norm->scale);
+    row.shift = vector(norm->shift);
+  }
   instructions.vectors->normalise(row);
 }
 
@@ -45,7 +47,7 @@ void OpRunner::operator()(const Embed& op) const {
     if (!op.accumulate) std::fill_n(output, op.output.width, 0.0F);
     const int32_t index =
         op.index == Embed::Index::kToken ? step.places[row].token : step.places[row].position;
-    if (op.held.contains(index)) matrix(op.table).add_weights_of(index - op.held.begin, output);
+    if (op.held.contains(index)) matrix(op.table).add_weights_of(index - op.held.begin, op.scale, output);
   });
 }
 
@@ -54,6 +56,7 @@ void OpRunner::operator()(const AddNorm& op) const {
     normalise(op.norm, {.values = view(op.residual).floats(row),
                         .addend = op.addend ? view(*op.addend).floats(row) : nullptr,
                         .width = op.residual.width,
+                        .replaces_values = op.replaces_residual,
                         .output = view(op.output).at(row),
                         .output_type = op.output.type});
   });
@@ -91,7 +94,7 @@ void OpRunner::operator()(const RotaryAngles& op) const {
 
 void OpRunner::prepare_head(float* head, const std::optional<Norm>& norm, const float* angles) const {
   const int32_t size = shard.attention.head_size;
-  if (norm) normalise(*norm, {.values = head, .width = size, .output = reinterpret_cast<std::byte*>(head)});
+  if (norm) normalise(norm, {.values = head, .width = size, .output = reinterpret_cast<std::byte*>(head)});
   if (angles != nullptr) instructions.vectors->rotate(head, angles, size);
 }
 
@@ -130,9 +133,10 @@ void OpRunner::operator()(const RotateAndStore& op) const {
 void OpRunner::operator()(const Attention& op) const {
   attend({.op = op,
           .batch = step.batch,
-          .items = step.attention_items,
+          .items = op.keys == Attention::Keys::kPast ? step.past_items : step.source_items,
           .shape = shard.attention,
           .cache = shard.cache,
+          .bias_table = op.bias ? vector(op.bias->table) : nullptr,
           .projections = view(op.projections),
           .output = view(op.output)},
          instructions, member);
@@ -168,6 +172,7 @@ void OpRunner::operator()(const TopCandidates& op) const {
     multiply({.rows = chunk.outputs.size(),
               .input = view(op.input).from(chunk.outputs.begin),
               .matrix = &matrix(op.head),
+              .bias = vector(op.bias),
               .output = logits},
              instructions, member);
     member.share(chunk.queries.size(), [&](int32_t item) {

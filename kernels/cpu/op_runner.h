@@ -32,7 +32,8 @@ struct Step {
   const Questions& questions;
   Answers& answers;
   const std::vector<RowPlace>& places;
-  const std::vector<AttentionItem>& attention_items;
+  const std::vector<AttentionItem>& past_items;
+  const std::vector<AttentionItem>& source_items;
 };
 
 // A visitor of Op. Each call returns when the whole team has finished the op.
@@ -60,7 +61,7 @@ struct OpRunner {
   [[nodiscard]] RowsView view(const Buffer& buffer) const;
   [[nodiscard]] const PackedMatrix& matrix(MatrixId id) const;
   [[nodiscard]] const float* vector(std::optional<VectorId> id) const;
-  void normalise(const Norm& norm, NormRow row) const;
+  void normalise(const std::optional<Norm>& norm, NormRow row) const;
   void prepare_head(float* head, const std::optional<Norm>& norm, const float* angles) const;
 };
 

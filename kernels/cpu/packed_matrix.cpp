@@ -81,10 +81,10 @@ void PackedMatrix::pack(const Matrix& matrix, Team::Member& member) {
   });
 }
 
-void PackedMatrix::add_weights_of(int32_t output, float* row) const {
+void PackedMatrix::add_weights_of(int32_t output, float scale, float* row) const {
   const std::byte* const source = panel(output / kPanelColumns);
   for (int32_t depth = 0; depth < inputs_; ++depth) {
-    row[depth] += load_element(type_, source + offset_in_panel(type_, depth, output % kPanelColumns));
+    row[depth] += scale * load_element(type_, source + offset_in_panel(type_, depth, output % kPanelColumns));
   }
 }
 

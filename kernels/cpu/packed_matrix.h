@@ -31,8 +31,8 @@ class PackedMatrix {
   [[nodiscard]] size_t bytes() const { return panels() * panel_bytes(); }
   [[nodiscard]] const std::byte* panel(int32_t index) const { return memory_ + index * panel_bytes(); }
 
-  // Adds one output's weights to `row`. This lets a tied embedding and head share their memory.
-  void add_weights_of(int32_t output, float* row) const;
+  // Adds one output's weights, scaled, to `row`. This lets a tied embedding and head share their memory.
+  void add_weights_of(int32_t output, float scale, float* row) const;
 
  private:
   std::byte* memory_;

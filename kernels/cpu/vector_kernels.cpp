@@ -129,6 +129,7 @@ void normalise(const NormRow& arguments) {
       hn::StoreU(sum, tag, row.values + index);
     });
   }
+  if (row.scale == nullptr) return scale_and_convert(row.values, row.width, 1, row.output_type, row.output);
   const auto width = static_cast<float>(row.width);
   const auto value = [&](auto tag, int32_t index) HWY_ATTR { return hn::LoadU(tag, row.values + index); };
   const float mean = row.kind == NormKind::kLayer ? sum_of(row.width, value) / width : 0;
@@ -142,6 +143,7 @@ void normalise(const NormRow& arguments) {
     auto result =
         hn::Mul(hn::Mul(centred(tag, index), hn::Set(tag, factor)), hn::LoadU(tag, row.scale + index));
     if (row.shift != nullptr) result = hn::Add(result, hn::LoadU(tag, row.shift + index));
+    if (row.replaces_values) hn::StoreU(result, tag, row.values + index);
     store_as(row.output_type, tag, result, row.output, index);
   });
 }
@@ -201,7 +203,8 @@ void continue_softmax(const SoftmaxRun& arguments) {
   auto keys = hn::Iota(wide, 0);
   auto maxima = hn::Set(wide, run.state->maximum);
   for (int32_t index = 0; index < run.count; index += lanes) {
-    const auto scaled = hn::Mul(hn::LoadU(wide, run.scores + index), hn::Set(wide, run.scale));
+    const auto bias = run.bias != nullptr ? hn::LoadU(wide, run.bias + index) : hn::Zero(wide);
+    const auto scaled = hn::MulAdd(hn::LoadU(wide, run.scores + index), hn::Set(wide, run.scale), bias);
     const auto visible = hn::And(hn::Ge(keys, begin), hn::Lt(keys, end));
     const auto scores = hn::IfThenElse(visible, scaled, hn::Set(wide, -kInfinity));
     hn::StoreU(scores, wide, run.scores + index);

@@ -14,9 +14,10 @@ struct NormRow {
   int32_t width = 0;
   NormKind kind = NormKind::kRms;
   float epsilon = 0;
-  const float* scale = nullptr;
+  const float* scale = nullptr;  // Null for no norm.
   const float* shift = nullptr;  // May be null.
-  std::byte* output = nullptr;   // May be `values`.
+  bool replaces_values = false;
+  std::byte* output = nullptr;  // May be `values`.
   DType output_type = DType::kF32;
 };
 
@@ -46,6 +47,7 @@ struct SoftmaxRun {
   int32_t count = 0;        // A multiple of 16.
   Range visible;            // May be empty.
   float scale = 1;
+  const float* bias = nullptr;  // [count], added after scaling, or null.
   SoftmaxState* state = nullptr;
   float* weighted_values = nullptr;  // [value_width], rescaled to the new maximum.
   int32_t value_width = 0;

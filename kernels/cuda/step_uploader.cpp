@@ -22,7 +22,7 @@ bool can_run_flash_attention(const LoadedShard& shard) {
 
 StepUploader::StepUploader(const LoadedShard& shard, const Stream& stream)
     : shard_(shard), has_flash_attention_(can_run_flash_attention(shard)), parcel_(stream) {
-  add_attention_items({.row_count = 1}, shard.attention(), kSplitQueries, split_items_);
+  add_attention_items(SequenceRows{.row_count = 1}, shard.attention(), kSplitQueries, split_items_);
   items_per_token_ = split_items_.size();
 }
 

@@ -10,14 +10,6 @@ namespace {
 using kernels::divide_up;
 using kernels::Range;
 
-// Cuts at multiples of a size that fills the kernels' tiles, unless that would leave the parts uneven.
-Range aligned_part(int32_t total, int32_t rank, int32_t ranks) {
-  constexpr int32_t kAlignment = 32;
-  const int32_t unit = total >= 8 * kAlignment * ranks ? kAlignment : 1;
-  const Range part = Range{0, divide_up(total, unit)}.part(rank, ranks).scaled(unit);
-  return {part.begin, std::min(part.end, total)};
-}
-
 Range kv_heads_read_by(Range query_heads, int32_t group_size) {
   return {query_heads.begin / group_size, divide_up(query_heads.end, group_size)};
 }
@@ -45,10 +37,19 @@ Range deal_query_heads(const AttentionSpec& attention, int32_t rank, int32_t ran
 
 }  // namespace
 
+// Cuts at multiples of a size that fills the kernels' tiles, unless that would leave the parts uneven.
+Range Sharding::part_of(int32_t size) const {
+  constexpr int32_t kAlignment = 32;
+  const int32_t unit = size >= 8 * kAlignment * ranks ? kAlignment : 1;
+  const Range part = Range{0, divide_up(size, unit)}.part(rank, ranks).scaled(unit);
+  return {part.begin, std::min(part.end, size)};
+}
+
 Sharding shard_for_rank(const ModelSpec& spec, int32_t rank, int32_t ranks) {
   const AttentionSpec& attention = spec.decoder.attention;
   const int32_t most_ranks =
-      std::min({attention.query_heads, spec.decoder.feed_forward.size, spec.vocabulary_size});
+      std::min({attention.query_heads, spec.decoder.feed_forward.size,
+                spec.encoder.value_or(spec.decoder).feed_forward.size, spec.vocabulary_size});
   if (ranks > most_ranks) {
     throw std::runtime_error(
         fmt::format("cannot use {} ranks: this model, with {} query heads, allows at most {}", ranks,
@@ -58,11 +59,8 @@ Sharding shard_for_rank(const ModelSpec& spec, int32_t rank, int32_t ranks) {
   const Range query_heads = deal_query_heads(attention, rank, ranks);
   Sharding sharding{.query_heads = query_heads,
                     .kv_heads = kv_heads_read_by(query_heads, group_size),
-                    .feed_forward = aligned_part(spec.decoder.feed_forward.size, rank, ranks),
-                    .vocabulary = aligned_part(spec.vocabulary_size, rank, ranks),
-                    .positions = aligned_part(spec.context_length, rank, ranks),
-                    .adds_summed_biases = rank == 0,
-                    .has_peers = ranks > 1};
+                    .rank = rank,
+                    .ranks = ranks};
   for (int32_t head = sharding.kv_heads.begin; head < sharding.kv_heads.end; ++head) {
     sharding.groups.push_back({std::max(head * group_size, query_heads.begin) - query_heads.begin,
                                std::min((head + 1) * group_size, query_heads.end) - query_heads.begin});

@@ -6,6 +6,7 @@
 #include "kernels/noise.h"
 #include "worker/checkpoint/mapped_file.h"
 #include "worker/model/families/families.h"
+#include "worker/model/families/fields.h"
 #include "worker/model/inspect.h"
 
 namespace shardwise::worker {
@@ -17,8 +18,9 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
-    {"gpt2", read_gpt2},   {"llama", read_llama}, {"mistral", read_mistral},
-    {"qwen2", read_qwen2}, {"qwen3", read_qwen3},
+    {"gpt2", read_gpt2},       {"llama", read_llama},   {"mistral", read_mistral}, {"qwen2", read_qwen2},
+    {"qwen3", read_qwen3},     {"t5", read_t5},         {"mt5", read_mt5},         {"bart", read_bart},
+    {"pegasus", read_pegasus}, {"marian", read_marian},
 };
 
 const Family& find_family(const JsonObject& config) {
@@ -36,6 +38,13 @@ const Family& find_family(const JsonObject& config) {
                   classes.empty() ? "" : " (" + classes.front() + ")", fmt::join(known, ", ")));
 }
 
+kernels::DType read_stated_type(const JsonObject& config) {
+  const std::string name = config.text("dtype", config.text("torch_dtype", "float32"));
+  return name == "bfloat16"  ? kernels::DType::kBF16
+         : name == "float16" ? kernels::DType::kF16
+                             : kernels::DType::kF32;
+}
+
 // Layout is left out, so that copies saved with other line endings or a byte-order mark agree.
 uint64_t fingerprint_of(std::string_view text) {
   uint64_t hash = 0;
@@ -47,8 +56,8 @@ uint64_t fingerprint_of(std::string_view text) {
 
 }  // namespace
 
-ModelSpec read_model_spec(const std::filesystem::path& folder) {
-  const std::filesystem::path path = folder / "config.json";
+ModelSpec read_model_spec(const std::filesystem::path& folder, std::optional<int32_t> max_context) {
+  const std::filesystem::path path = is_regular_file(folder) ? folder : folder / "config.json";
   if (!exists(path) && exists(folder / "adapter_config.json")) {
     throw std::runtime_error(folder.string() + " is a PEFT adapter, and adapters are not supported");
   }
@@ -61,14 +70,18 @@ ModelSpec read_model_spec(const std::filesystem::path& folder) {
                               config.object("quantization_config").text("quant_method", "quantisation")));
   }
   ModelSpec spec = family.read(config);
+  if (max_context)
+    spec.context_length = std::min(*max_context, spec.has_position_limit ? spec.context_length : kMostTokens);
+  spec.stated_type = read_stated_type(config);
   spec.fingerprint = fingerprint_of(file.bytes());
   return spec;
 }
 
 ModelSummary inspect_model(const std::filesystem::path& folder, std::optional<int32_t> max_context) {
-  const ModelSpec spec = read_model_spec(folder);
+  const ModelSpec spec = read_model_spec(folder, max_context);
   return {.vocabulary_size = spec.vocabulary_size,
-          .context_length = std::min(spec.context_length, max_context.value_or(INT32_MAX)),
+          .context_length = spec.context_length,
+          .source_length = spec.source_length(),
           .query_heads = spec.decoder.attention.query_heads,
           .fingerprint = spec.fingerprint};
 }

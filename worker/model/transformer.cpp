@@ -1,51 +1,87 @@
 #include "worker/model/transformer.h"
 
+#include <utility>
+
 namespace shardwise::worker {
 namespace {
 
 using namespace kernels;
 
-class TransformerBuilder {
+// Writes the program of one stack, an encoder or a decoder.
+class StackBuilder {
  public:
-  TransformerBuilder(const ModelSpec& spec, const Sharding& sharding, const Weights& weights,
-                     DType activation_type, Workspace& workspace)
-      : stack_(spec.decoder),
-        sharding_(sharding),
+  StackBuilder(const ModelSpec& spec, const StackSpec& stack, const StackWeights& weights,
+               const Sharding& sharding, DType activation_type, Workspace& workspace)
+      : stack_(stack),
         weights_(weights),
+        sharding_(sharding),
         workspace_(workspace),
+        vocabulary_(sharding.part_of(spec.vocabulary_size)),
+        query_width_(sharding.query_heads.size() * stack.attention.head_size),
         residual_(workspace.add(spec.hidden_size, DType::kF32)),
         branch_(workspace.add(spec.hidden_size, DType::kF32)),
         normed_(workspace.add(spec.hidden_size, activation_type)),
-        projections_(workspace.add(
-            (sharding.query_heads.size() + 2 * sharding.kv_heads.size()) * stack_.attention.head_size,
-            DType::kF32)),
-        attended_(workspace.add(sharding.query_heads.size() * stack_.attention.head_size, activation_type)),
-        inner_(workspace.add(sharding.feed_forward.size(), activation_type)) {}
+        projections_(workspace.add(query_width_ + 2 * sharding.kv_heads.size() * stack.attention.head_size,
+                                   DType::kF32)),
+        attended_(workspace.add(query_width_, activation_type)),
+        inner_(workspace.add(sharding.part_of(stack.feed_forward.size).size(),
+                             stack.feed_forward.may_overflow_f16 && activation_type == DType::kF16
+                                 ? DType::kF32
+                                 : activation_type)) {}
 
-  Programs build() {
+  // Each layer keeps its keys and values in the first layer of the sources' blocks, which are free until the
+  // decoder's cross-attention keys and values go in.
+  Program build_encoder(const StackWeights& decoder) {
     embed();
-    const auto layers = static_cast<int32_t>(stack_.layers.size());
-    for (int32_t layer = 0; layer < layers; ++layer) {
+    for (int32_t layer = 0; layer < std::ssize(stack_.layers); ++layer) {
+      attend_to_self(layer, 0, Attention::Keys::kSource);
+      start_branch_from(attended_, weights_.layers[layer].attention.output);
+      feed_forward(weights_.layers[layer]);
+    }
+    leave_stack();
+    Buffer keys_and_values = projections_;
+    keys_and_values.offset += query_width_ * sizeof(float);
+    keys_and_values.width -= query_width_;
+    for (int32_t layer = 0; layer < std::ssize(decoder.layers); ++layer) {
+      project(normed_, *decoder.layers[layer].source_key_value, keys_and_values);
+      add(RotateAndStore{.layer = layer, .projections = projections_});
+    }
+    return std::move(program_);
+  }
+
+  Program build_decoder() {
+    add(CopyBlocks{});
+    embed();
+    for (int32_t layer = 0; layer < std::ssize(stack_.layers); ++layer) {
       const LayerWeights& weights = weights_.layers[layer];
-      attend(layer, weights);
+      attend_to_self(layer, layer, Attention::Keys::kPast);
+      if (weights.cross_attention) {
+        start_branch_from(attended_, weights.attention.output);
+        attend_to_source(layer, *weights.cross_attention);
+      }
       // Nothing that a later token reads is computed after this, so only the rows that need logits go on.
-      if (layer + 1 == layers) keep_only_outputs();
-      start_branch_from(attended_, weights.attention_output);
+      if (layer + 1 == std::ssize(stack_.layers)) keep_only_outputs();
+      start_branch_from(attended_, weights.cross_attention.value_or(weights.attention).output);
       feed_forward(weights);
     }
-    add_branch_and_normalise(weights_.final_norm);
-    return {.decode = std::move(program_),
-            .head = {TopCandidates{.input = normed_, .head = weights_.head, .held = sharding_.vocabulary}}};
+    leave_stack();
+    return std::move(program_);
+  }
+
+  [[nodiscard]] Program build_head(const Projection& head) const {
+    return {TopCandidates{.input = normed_, .head = head.matrix, .bias = head.bias, .held = vocabulary_}};
   }
 
  private:
   void embed() {
-    add(CopyBlocks{});
-    add(Embed{.table = weights_.embedding, .held = sharding_.vocabulary, .output = residual_});
-    if (weights_.learned_positions) {
+    add(Embed{.table = weights_.embedding,
+              .held = vocabulary_,
+              .scale = stack_.embedding_scale,
+              .output = residual_});
+    if (weights_.position_table) {
       add(Embed{.index = Embed::Index::kPosition,
-                .table = *weights_.learned_positions,
-                .held = sharding_.positions,
+                .table = *weights_.position_table,
+                .held = sharding_.part_of(std::get<PositionTable>(stack_.positions).size),
                 .accumulate = true,
                 .output = residual_});
     }
@@ -58,23 +94,36 @@ class TransformerBuilder {
     }
   }
 
-  void attend(int32_t layer, const LayerWeights& weights) {
-    add_branch_and_normalise(weights.attention_norm);
-    project(normed_, weights.query_key_value, projections_);
-    add(RotateAndStore{.layer = layer,
+  void attend_to_self(int32_t layer, int32_t cache_layer, Attention::Keys keys) {
+    const AttentionWeights& weights = weights_.layers[layer].attention;
+    enter_block(weights.norm);
+    project(normed_, weights.input, projections_);
+    add(RotateAndStore{.layer = cache_layer,
                        .projections = projections_,
                        .query_norm = weights.query_norm,
                        .key_norm = weights.key_norm,
                        .angles = angles_});
-    add(Attention{.layer = layer,
+    add(Attention{.keys = keys,
+                  .layer = cache_layer,
                   .projections = projections_,
                   .scale = stack_.layers[layer].attention_scale,
                   .window = stack_.layers[layer].window.value_or(INT32_MAX),
+                  .bias = weights_.distance_bias,
+                  .output = attended_});
+  }
+
+  void attend_to_source(int32_t layer, const AttentionWeights& weights) {
+    enter_block(weights.norm);
+    project(normed_, weights.input, projections_);
+    add(Attention{.keys = Attention::Keys::kSource,
+                  .layer = layer,
+                  .projections = projections_,
+                  .scale = stack_.layers[layer].attention_scale,
                   .output = attended_});
   }
 
   void feed_forward(const LayerWeights& weights) {
-    add_branch_and_normalise(weights.feed_forward_norm);
+    enter_block(weights.feed_forward_norm);
     project(normed_, weights.up, inner_, stack_.feed_forward.activation);
     start_branch_from(inner_, weights.down);
   }
@@ -95,9 +144,17 @@ class TransformerBuilder {
     addend_ = branch_;
   }
 
-  void add_branch_and_normalise(const Norm& norm) {
-    add(AddNorm{.rows = rows_, .residual = residual_, .addend = addend_, .norm = norm, .output = normed_});
+  // A norm that follows its block runs at the same place as one that leads the next block would.
+  void enter_block(const std::optional<Norm>& norm) {
+    add(AddNorm{.rows = rows_,
+                .residual = residual_,
+                .addend = addend_,
+                .norm = stack_.norms_follow ? std::exchange(following_norm_, norm) : norm,
+                .replaces_residual = stack_.norms_follow,
+                .output = normed_});
   }
+
+  void leave_stack() { enter_block(weights_.outer_norm); }
 
   void project(const Buffer& input, const Projection& projection, const Buffer& output,
                Activation activation = Activation::kNone) {
@@ -110,15 +167,17 @@ class TransformerBuilder {
   }
 
   void sum_over_ranks(const Buffer& buffer) {
-    if (sharding_.has_peers) add(AllReduce{.rows = rows_, .buffer = buffer});
+    if (sharding_.has_peers()) add(AllReduce{.rows = rows_, .buffer = buffer});
   }
 
   void add(const Op& op) { program_.push_back(op); }
 
   const StackSpec& stack_;
+  const StackWeights& weights_;
   const Sharding& sharding_;
-  const Weights& weights_;
   Workspace& workspace_;
+  Range vocabulary_;
+  int32_t query_width_;
 
   Buffer residual_;     // [hidden]
   Buffer branch_;       // [hidden]
@@ -128,6 +187,7 @@ class TransformerBuilder {
   Buffer inner_;        // [this rank's part of the feed-forward size]
   std::optional<Buffer> angles_;
   std::optional<Buffer> addend_;  // Empty until the first branch.
+  std::optional<Norm> following_norm_ = weights_.outer_norm;
 
   Rows rows_ = Rows::kTokens;
   Program program_;
@@ -136,12 +196,16 @@ class TransformerBuilder {
 }  // namespace
 
 Programs build_transformer(const ModelSpec& spec, const Sharding& sharding, const Weights& weights,
-                           DType activation_type, Shard& shard) {
-  shard.attention = {.layers = static_cast<int32_t>(spec.decoder.layers.size()),
-                     .head_size = spec.decoder.attention.head_size,
-                     .groups = sharding.groups,
-                     .cache_type = weights.precision};
-  return TransformerBuilder(spec, sharding, weights, activation_type, shard.workspace).build();
+                           DType activation_type, Workspace& workspace) {
+  StackBuilder decoder(spec, spec.decoder, weights.decoder, sharding, activation_type, workspace);
+  Programs programs{.decode = decoder.build_decoder(), .head = decoder.build_head(weights.head)};
+  if (spec.encoder) {
+    workspace.grow_to(spec.source_length());  // A source cannot be encoded in pieces.
+    programs.encode =
+        StackBuilder(spec, *spec.encoder, *weights.encoder, sharding, activation_type, workspace)
+            .build_encoder(weights.decoder);
+  }
+  return programs;
 }
 
 }  // namespace shardwise::worker

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "kernels/shard.h"
-#include "worker/checkpoint/checkpoint.h"
 #include "worker/model/spec.h"
+#include "worker/model/tensor_source.h"
 
 namespace shardwise::worker {
 
@@ -16,10 +16,10 @@ struct Axis {
 // Failures throw std::runtime_error, naming the tensor.
 class WeightReader {
  public:
-  WeightReader(const Checkpoint& checkpoint, std::string optional_prefix)
-      : checkpoint_(checkpoint), prefix_(std::move(optional_prefix)) {}
+  WeightReader(const TensorSource& tensors, std::string optional_prefix)
+      : tensors_(tensors), prefix_(std::move(optional_prefix)) {}
 
-  [[nodiscard]] bool has_weight(const std::string& module) const;
+  [[nodiscard]] bool has(const std::string& name) const;
 
   // A view of the file, which is not read yet.
   [[nodiscard]] kernels::MatrixView matrix(const LinearSpec& linear, int32_t layer, Axis outputs,
@@ -28,13 +28,13 @@ class WeightReader {
   // `parameter` is "weight" or "bias".
   [[nodiscard]] std::vector<float> vector(const std::string& module, int32_t layer,
                                           std::string_view parameter, Axis axis) const;
+  // From a tensor of [1][axis].
+  [[nodiscard]] std::vector<float> row(const std::string& name, Axis axis) const;
 
  private:
-  [[nodiscard]] const Tensor* find(const std::string& name) const;
-  [[nodiscard]] const Tensor& require(const std::string& module, int32_t layer, std::string_view parameter,
-                                      const std::vector<uint64_t>& shape) const;
+  [[nodiscard]] Tensor require(const std::string& name, const std::vector<uint64_t>& shape) const;
 
-  const Checkpoint& checkpoint_;
+  const TensorSource& tensors_;
   std::string prefix_;
 };
 

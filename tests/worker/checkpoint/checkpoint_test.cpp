@@ -55,7 +55,7 @@ TEST_F(CheckpointTest, ABadConfigNamesItsField) {
            {R"({"partial_rotary_factor": 0.5})", "'partial_rotary_factor'"},
            {R"({"quantization_config": {"quant_method": "gptq"}})", "'gptq'"},
            {R"({"vocab_size": 21})",
-            "'embed_tokens.weight' has shape [20, 8], but config.json implies [21, 8]"},
+            "'model.embed_tokens.weight' has shape [20, 8], but config.json implies [21, 8]"},
            {R"({"num_hidden_layers": 2})", "'layers.1.input_layernorm.weight' is missing"},
            {R"({"tie_word_embeddings": false})", "'lm_head.weight' is missing"}}) {
     patch_config(patch);
@@ -110,7 +110,7 @@ TEST_F(CheckpointTest, IntegerTensorsAreRefusedOnlyWhenNeeded) {
   EXPECT_EQ(load_and_run(folder_).first_logit, sound_.first_logit);
   tensors["model.norm.weight"].type = "I32";
   save(tensors);
-  EXPECT_THAT(failure(), HasSubstr("'norm.weight' is of type I32"));
+  EXPECT_THAT(failure(), HasSubstr("'model.norm.weight' is of type I32"));
 }
 
 TEST_F(CheckpointTest, TiedWeightsAreHeldOnceUnlessTheyDiffer) {

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "kernels/cpu/cpu_backend.h"
-#include "worker/model/transformer.h"
+#include "worker/model/model.h"
 
 namespace shardwise::worker {
 
@@ -58,13 +58,12 @@ Outcome load_and_run(const TemporaryFolder& folder, int32_t rank, int32_t ranks)
     void all_reduce(std::span<float> /*values*/) override {}
   } reducer;
   const ModelSpec spec = read_model_spec(folder.path());
-  const Sharding sharding = shard_for_rank(spec, rank, ranks);
-  const Checkpoint checkpoint(folder.path());
-  kernels::Shard shard{.workspace = kernels::Workspace(2)};
-  const Weights weights = gather_weights(spec, sharding, checkpoint, std::nullopt, shard);
+  const CheckpointTensors tensors(folder.path());
   const auto backend = kernels::cpu::make_backend(kernels::cpu::choose_instruction_set(), 1, reducer);
-  const Programs programs =
-      build_transformer(spec, sharding, weights, backend->activation_type(weights.precision), shard);
+  const auto [shard, programs] =
+      build_model(spec, tensors, rank, ranks, {.step_rows = 2, .activation_type = [&](kernels::DType type) {
+                                                 return backend->activation_type(type);
+                                               }});
   backend->load(shard, {.blocks = 1});
 
   const kernels::Batch batch{

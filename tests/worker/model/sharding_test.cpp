@@ -10,7 +10,6 @@ using testing::ElementsAre;
 
 ModelSpec spec_with(int32_t query_heads, int32_t kv_heads) {
   return {.vocabulary_size = 50257,
-          .context_length = 20,
           .decoder = {.attention = {.query_heads = query_heads, .kv_heads = kv_heads},
                       .feed_forward = {.size = 4864}}};
 }
@@ -42,11 +41,12 @@ TEST(Sharding, TheRanksTileEveryAxisAtEveryWidth) {
         Sharding previous;
         for (int32_t rank = 0; rank < ranks; ++rank) {
           const Sharding sharding = shard_for_rank(spec, rank, ranks);
-          for (const auto axis : {&Sharding::query_heads, &Sharding::feed_forward, &Sharding::vocabulary}) {
-            ASSERT_EQ((sharding.*axis).begin, (previous.*axis).end);
-            ASSERT_GT((sharding.*axis).size(), 0);
+          ASSERT_EQ(sharding.query_heads.begin, previous.query_heads.end);
+          ASSERT_GT(sharding.query_heads.size(), 0);
+          for (const int32_t size : {20, 4864, 50257}) {
+            ASSERT_EQ(sharding.part_of(size).begin, rank == 0 ? 0 : previous.part_of(size).end);
+            ASSERT_TRUE(size < ranks || sharding.part_of(size).size() > 0);
           }
-          ASSERT_EQ(sharding.positions.begin, previous.positions.end);
           ASSERT_EQ(std::ssize(sharding.groups), sharding.kv_heads.size());
           for (int32_t head = 0; head < sharding.query_heads.size(); ++head) {
             const int32_t group = (sharding.query_heads.begin + head) / group_size - sharding.kv_heads.begin;
@@ -54,8 +54,8 @@ TEST(Sharding, TheRanksTileEveryAxisAtEveryWidth) {
           }
           previous = sharding;
         }
-        ASSERT_THAT((std::array{previous.query_heads.end, previous.feed_forward.end, previous.vocabulary.end,
-                                previous.positions.end}),
+        ASSERT_THAT((std::array{previous.query_heads.end, previous.part_of(4864).end,
+                                previous.part_of(50257).end, previous.part_of(20).end}),
                     ElementsAre(kv_heads * group_size, 4864, 50257, 20));
       }
     }

@@ -8,13 +8,22 @@ namespace shardwise::worker {
 
 using kernels::Activation;
 
-Activation read_activation(const JsonObject& config, std::string_view key, const std::string& fallback) {
-  const std::string name = config.text(key, fallback);
+Activation activation_named(const JsonObject& config, std::string_view key, const std::string& name) {
   if (name == "silu" || name == "swish") return Activation::kSilu;
   if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast") return Activation::kGeluTanh;
   if (name == "gelu") return Activation::kGeluErf;
   if (name == "relu") return Activation::kRelu;
   config.reject(key, fmt::format("is '{}', an activation that is not supported", name));
+}
+
+Activation read_activation(const JsonObject& config, std::string_view key, const std::string& fallback) {
+  return activation_named(config, key, config.text(key, fallback));
+}
+
+TableNames table_names(const std::string& own, bool tied, const TableNames& others) {
+  TableNames names{own};
+  if (tied) names.insert(names.end(), others.begin(), others.end());
+  return names;
 }
 
 float read_epsilon(const JsonObject& config, std::string_view key, double fallback) {

@@ -12,8 +12,16 @@ inline constexpr int32_t kMostHeads = 4096;
 inline constexpr int32_t kMostFeatures = 1 << 20;
 inline constexpr int32_t kMostTokens = 1 << 24;
 
+// `key` is the field that the name came from.
+kernels::Activation activation_named(const JsonObject& config, std::string_view key, const std::string& name);
 kernels::Activation read_activation(const JsonObject& config, std::string_view key,
                                     const std::string& fallback);
+
+inline const TableNames kEncoderDecoderTables{"shared", "decoder.embed_tokens", "encoder.embed_tokens",
+                                              "lm_head"};
+
+// `own`, and then, if the table is tied, the names that it may be saved under instead.
+TableNames table_names(const std::string& own, bool tied, const TableNames& others);
 
 float read_epsilon(const JsonObject& config, std::string_view key, double fallback);
 

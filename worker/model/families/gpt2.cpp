@@ -27,15 +27,15 @@ ModelSpec read_gpt2(const JsonObject& config) {
     if (config.flag("scale_attn_by_inverse_layer_idx", false)) scale /= static_cast<float>(index + 1);
   }
 
+  const int32_t positions = config.integer("n_positions", 2, kMostTokens, 1024);
+  const bool tied = config.flag("tie_word_embeddings", true);
   return {
       .vocabulary_size = config.integer("vocab_size", 1, kMostTokens, 50257),
       .hidden_size = hidden_size,
-      .context_length = config.integer("n_positions", 2, kMostTokens, 1024),
+      .context_length = positions,
       .optional_prefix = "transformer.",
-      .embedding = "wte",
-      .head = "lm_head",
-      .head_is_tied = config.flag("tie_word_embeddings", true),
-      .decoder = {.positions = LearnedPositions{"wpe"},
+      .decoder = {.embedding = table_names("wte", tied, {"lm_head"}),
+                  .positions = PositionTable{"wpe", positions},
                   .attention = {.query_heads = heads,
                                 .kv_heads = heads,
                                 .head_size = head_size,
@@ -49,8 +49,10 @@ ModelSpec read_gpt2(const JsonObject& config) {
                                    .norm = norm("h.{}.ln_2"),
                                    .up = conv1d("mlp.c_fc"),
                                    .down = conv1d("mlp.c_proj")},
-                  .final_norm = norm("ln_f"),
-                  .layers = layers}};
+                  .outer_norm = norm("ln_f"),
+                  .layers = layers},
+      .head = table_names("lm_head", tied, {"wte"}),
+      .head_is_tied = tied};
 }
 
 }  // namespace shardwise::worker

@@ -45,18 +45,19 @@ ModelSpec read_llama_layout(const JsonObject& config, const LlamaLayout& layout)
                                      .down = {"layers.{}.mlp.down_proj", layout.feed_forward_bias}};
   const std::vector<LayerSpec> layers(config.integer("num_hidden_layers", 1, kMostLayers),
                                       {.attention_scale = 1 / std::sqrt(static_cast<float>(head_size))});
+  const bool tied = config.flag("tie_word_embeddings", false);
   return {.vocabulary_size = config.integer("vocab_size", 1, kMostTokens),
           .hidden_size = hidden_size,
           .context_length = rotary.context_length,
           .optional_prefix = "model.",
-          .embedding = "embed_tokens",
-          .head = "lm_head",
-          .head_is_tied = config.flag("tie_word_embeddings", false),
-          .decoder = {.positions = rotary.positions,
+          .decoder = {.embedding = table_names("embed_tokens", tied, {"lm_head"}),
+                      .positions = rotary.positions,
                       .attention = attention,
                       .feed_forward = feed_forward,
-                      .final_norm = norm("norm"),
-                      .layers = layers}};
+                      .outer_norm = norm("norm"),
+                      .layers = layers},
+          .head = table_names("lm_head", tied, {"embed_tokens"}),
+          .head_is_tied = tied};
 }
 
 std::optional<int32_t> read_sliding_window(const JsonObject& config) {
