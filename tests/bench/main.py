@@ -14,7 +14,7 @@ from bench.engines.llama_cpp_engine import LlamaCpp
 from bench.engines.openvino_engine import OpenVino
 from bench.engines.shardwise_engine import Shardwise
 from bench.engines.transformers_engine import Transformers
-from bench.figures import measure_memory, measure_start
+from bench.figures import measure_batch_files, measure_memory, measure_start
 from bench.machine import describe_machine, physical_cores
 from bench.peers_folder import peers_folder
 from bench.race import Schedule, race
@@ -33,7 +33,7 @@ ENGINES: dict[str, Engine] = {
         Transformers(),
     )
 }
-FIGURES = {"start": measure_start, "memory": measure_memory}
+FIGURES = {"start": measure_start, "memory": measure_memory, "batch-files": measure_batch_files}
 
 
 def _positive(text: str) -> int:
@@ -66,7 +66,8 @@ def main() -> None:
     engines = [engine for name, engine in ENGINES.items() if name in arguments.engines]
     for case in cases:
         for engine in engines:
-            engine.prepare(case.model)
+            if engine.setups(case):
+                engine.prepare(case)
     if arguments.prepare_only:
         return
 

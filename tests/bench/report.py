@@ -3,6 +3,8 @@
 import statistics
 from typing import Any
 
+from bench.cases import GROUPS
+
 Results = dict[str, Any]
 
 OURS = "shardwise"
@@ -22,6 +24,18 @@ def _best_laps(results: Results) -> dict[str, dict[str, float]]:
     }
 
 
+def _means(ratios: dict[str, float]) -> dict[str, float]:
+    """Of each group that ran, and of all the cases if there are several groups."""
+    groups = {
+        f"geometric mean, {group}": values
+        for group, cases in GROUPS.items()
+        if (values := [ratios[case.name] for case in cases if case.name in ratios])
+    }
+    if len(groups) > 1:
+        groups["geometric mean"] = list(ratios.values())
+    return {label: statistics.geometric_mean(values) for label, values in groups.items()}
+
+
 def _race(results: Results) -> str:
     peers = results["peers"]
     engines = [name for name in results["versions"] if name == OURS or name in peers]
@@ -29,12 +43,19 @@ def _race(results: Results) -> str:
     if not best or not engines:
         return ""
     header = ["Case", *engines]
-    rows = [[case, *(f"{laps[engine]:.2f}" for engine in engines)] for case, laps in best.items()]
-    if peers and OURS in engines:
-        ratios = [min(laps[peer] for peer in peers) / laps[OURS] for laps in best.values()]
+    rows = [
+        [case, *(f"{laps[engine]:.2f}" if engine in laps else "" for engine in engines)]
+        for case, laps in best.items()
+    ]
+    ratios = {
+        case: min(laps[peer] for peer in peers if peer in laps) / laps[OURS]
+        for case, laps in best.items()
+        if OURS in laps and laps.keys() & peers
+    }
+    if ratios:
         header.append(f"Fastest peer / {OURS}")
-        rows = [[*row, f"{ratio:.2f}"] for row, ratio in zip(rows, ratios, strict=True)]
-        rows.append(["geometric mean", *[""] * len(engines), f"{statistics.geometric_mean(ratios):.2f}"])
+        rows = [[*row, f"{ratios[row[0]]:.2f}" if row[0] in ratios else ""] for row in rows]
+        rows += [[label, *[""] * len(engines), f"{mean:.2f}"] for label, mean in _means(ratios).items()]
     return "Seconds for the best lap, with the model loaded:\n\n" + _table(header, rows)
 
 
@@ -73,11 +94,23 @@ def _memory(results: Results) -> str:
     ).format(**results["memory"])
 
 
+def _batch_files(results: Results) -> str:
+    if "batch-files" not in results:
+        return ""
+    rows = [
+        [f"{run['lines']:,}", f"{run['lines_per_second']:.0f}", f"{run['peak_bytes'] / 2**20:.0f}"]
+        for run in results["batch-files"]
+    ]
+    return "`generate --input` on t5-small, once loaded:\n\n" + _table(
+        ["Lines", "Lines a second", "Peak private MiB, all processes"], rows
+    )
+
+
 def markdown(results: Results) -> str:
     versions = "".join(
         f"\n- {name}: {version}"
         for name, version in results["versions"].items()
         if name not in (ONE_RANK, TWO_RANKS)
     )
-    sections = [section(results) for section in (_race, _ranks, _start, _memory)]
+    sections = [section(results) for section in (_race, _ranks, _start, _memory, _batch_files)]
     return "\n\n".join(filter(None, [*sections, f"- machine: {results['machine']}{versions}"]))

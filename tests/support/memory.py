@@ -1,7 +1,9 @@
-"""What share of a model each rank holds."""
+"""The memory that the product's processes hold."""
 
 import re
+import subprocess
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +25,27 @@ class Shares:
     peak_private_memory: float
 
 
+def _private_bytes(process: Path) -> int:
+    return 1024 * sum(map(int, _RESIDENT_KIB.findall((process / "status").read_text())))
+
+
+def _private_bytes_with_descendants(pid: int | str) -> int:
+    process = Path(f"/proc/{pid}")
+    with suppress(OSError):  # It has ended.
+        children = [child for file in process.glob("task/*/children") for child in file.read_text().split()]
+        return _private_bytes(process) + sum(map(_private_bytes_with_descendants, children))
+    return 0
+
+
+def peak_bytes_until_exit(process: subprocess.Popen[bytes]) -> int:
+    """Of the process and all that it has started, together."""
+    peak = 0
+    while process.poll() is None:
+        peak = max(peak, _private_bytes_with_descendants(process.pid))
+        time.sleep(2 * _SAMPLE_SECONDS)
+    return peak
+
+
 @contextmanager
 def _peak_bytes_by_pid() -> Iterator[dict[int, int]]:
     """Watches every new process, since a rank's pid is not known until it has loaded."""
@@ -35,8 +58,7 @@ def _peak_bytes_by_pid() -> Iterator[dict[int, int]]:
             for process in set(Path("/proc").iterdir()) - older:
                 with suppress(OSError, ValueError):  # It has ended, or is no process.
                     pid = int(process.name)
-                    kib = sum(map(int, _RESIDENT_KIB.findall((process / "status").read_text())))
-                    peaks[pid] = max(peaks[pid], kib * 1024)
+                    peaks[pid] = max(peaks[pid], _private_bytes(process))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bench.cases import Case, Prompts
+from bench.cases import Case, DecoderCase, Prompts
 from bench.engines.engine import Engine, Lap
 from bench.machine import physical_cores
 from bench.peers_folder import made_once, run_tool, stored_in_bfloat16
@@ -41,7 +41,7 @@ def _source_folder() -> Path:
 class LlamaCpp(Engine):
     """llama-batched-bench, which is given a little less work than the others.
 
-    It does not sample, and it runs random prompts that all have the mean length.
+    It does not sample, and it runs random prompts that all have the mean length. It runs decoders only.
     """
 
     name = "llama.cpp"
@@ -49,7 +49,8 @@ class LlamaCpp(Engine):
     def version(self) -> str:
         return f"from llama-cpp-python {_ARCHIVE_VERSION}"
 
-    def prepare(self, model: str) -> Path:
+    def prepare(self, case: Case) -> Path:
+        model = case.model
         converter = _source_folder() / "convert_hf_to_gguf.py"
 
         def convert(folder: Path) -> None:
@@ -68,7 +69,7 @@ class LlamaCpp(Engine):
         return made_once(f"models/llama.cpp/{model}", convert) / "model.gguf"
 
     def setups(self, case: Case) -> list[str]:
-        return list(_FLASH_ATTENTION)
+        return list(_FLASH_ATTENTION) if isinstance(case, DecoderCase) else []
 
     @contextmanager
     def loaded(self, case: Case, setup: str, threads: int) -> Iterator[Lap]:
@@ -77,7 +78,7 @@ class LlamaCpp(Engine):
         def lap(prompts: Prompts, new_tokens: int) -> float:
             length = sum(map(len, prompts)) // len(prompts)
             options = {
-                "--model": self.prepare(case.model),
+                "--model": self.prepare(case),
                 "--threads": threads,
                 "--flash-attn": _FLASH_ATTENTION[setup],
                 "--ctx-size": len(prompts) * (length + new_tokens),
