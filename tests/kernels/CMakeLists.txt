@@ -37,3 +37,8 @@ endfunction()
 foreach(architecture 61 70 75 90)
   add_emulated_run(sm_${architecture} * GPUS=${architecture} ORDER=${architecture})
 endforeach()
+# With this many multiprocessors, attention splits each query's keys between blocks.
+add_emulated_run(split Attention*Decodes*:*Attention*Forks*:*Attention*Ignores* GPUS=90 MULTIPROCESSORS=132)
+foreach(order forward reverse)
+  add_emulated_run(${order} *_as_f16-*HoweverItsPromptIsCut*:*Large* GPUS=90 MULTIPROCESSORS=8 ORDER=${order})
+endforeach()

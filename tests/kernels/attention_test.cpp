@@ -7,8 +7,8 @@ namespace shardwise::kernels {
 namespace {
 
 // Groups of unequal size, as a rank has when its query heads cut through one.
-const std::vector<Range> kGroups{{0, 3}, {3, 4}};
-constexpr int32_t kQueryHeads = 4;
+const std::vector<Range> kGroups{{0, 5}, {5, 6}};
+constexpr int32_t kQueryHeads = 6;
 constexpr int32_t kHeads = kQueryHeads + 2 * 2;
 
 struct Sequence {
@@ -144,8 +144,12 @@ TEST_P(AttentionTest, MatchesTheReferenceOverRaggedSteps) {
     std::optional<int32_t> window;
     bool head_norms;
   };
-  for (const auto& [head_size, window, head_norms] : std::vector<Variant>{
-           {6, {}, false}, {64, {}, true}, {24, 1, false}, {80, 37, true}, {256, 20, false}}) {
+  for (const auto& [head_size, window, head_norms] : std::vector<Variant>{{6, {}, false},
+                                                                          {64, {}, true},
+                                                                          {24, 1, false},
+                                                                          {80, 37, true},
+                                                                          {128, 70, false},
+                                                                          {256, 20, false}}) {
     prepare(head_size, window, head_norms);
     Sequence long_one = make_sequence(300);
     Sequence short_one = make_sequence(19);
@@ -195,6 +199,48 @@ TEST_P(AttentionTest, ForksThroughACopiedBlock) {
        {{.source = parent.blocks[1], .destination = child.blocks[1], .slots = 5}});
   EXPECT_TRUE(is_right(parent));
   EXPECT_TRUE(is_right(child));
+}
+
+// A backend may record such steps and replay them, padded to a few sizes.
+TEST_P(AttentionTest, DecodesSequencesThatGrowJoinAndLeave) {
+  prepare(64, {}, false);
+  std::vector<Sequence> sequences;
+  for (const int32_t prompt : {150, 1, 29, 60}) {
+    step({{&sequences.emplace_back(make_sequence(prompt + 12)), prompt}});
+  }
+  for (const int32_t running : {1, 1, 1, 3, 4, 3, 4, 4, 2, 1, 3, 4}) {
+    std::ranges::shuffle(sequences, random_);
+    std::vector<Chunk> chunks;
+    for (int32_t index = 0; index < running; ++index) chunks.push_back({&sequences[index], 1});
+    step(chunks);
+  }
+  for (const Sequence& sequence : sequences) EXPECT_TRUE(is_right(sequence));
+}
+
+TEST_P(AttentionTest, ForksBetweenDecodeSteps) {
+  prepare(16, {}, false);
+  Sequence parent = make_sequence(16);
+  for (int32_t shared = 1; shared < 8; ++shared) {
+    step({{&parent, 1}});
+    // The second copy reads what the first wrote.
+    Sequence child = make_sequence(16);
+    const int32_t relay = make_sequence(1).blocks[0];
+    std::copy_n(parent.projections.begin(), shared, child.projections.begin());
+    child.outputs = parent.outputs;
+    step({{&child, 1}}, {{parent.blocks[0], relay, shared}, {relay, child.blocks[0], shared}});
+    EXPECT_TRUE(is_right(child)) << shared << " shared tokens";
+  }
+  EXPECT_TRUE(is_right(parent));
+}
+
+TEST_P(AttentionTest, DecodesOnWhenTheBlockTablesOutgrowTheirRoom) {
+  prepare(16, {}, false);
+  Sequence sequence = make_sequence(16);
+  for (const size_t entries : {1, 20'000, 200'000, 1}) {
+    sequence.blocks.resize(entries);
+    for (int32_t repeat = 0; repeat < 3; ++repeat) step({{&sequence, 1}});
+  }
+  EXPECT_TRUE(is_right(sequence));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/cuda/layout/gpu_layout.h"
 #include "tests/kernels/op_fixture.h"
 
 namespace shardwise::kernels {
@@ -20,7 +21,7 @@ class CandidatesTest : public OpTest {
       for (int32_t token = 0; token < tokens; ++token) head[token][row] = logits[row][token];
     }
     op_ = {.input = add_buffer(rows, activation_type()),
-           .head = shard_.add({.parts = {store(head, precision())}, .type = precision()}),
+           .head = add_matrix(head),
            .held = {kFirstToken, kFirstToken + tokens}};
     load();
     write(op_.input, identity);
@@ -80,8 +81,52 @@ TEST_P(CandidatesTest, MatchTheReferenceOverManyOutputs) {
   expect_right(random_table(kOutputs, kTokens, precision(), 3), questions);
 }
 
+TEST_P(CandidatesTest, MatchTheReferenceOverMoreOutputsThanFitAtOnce) {
+  constexpr int32_t kOutputs = cuda::kLogitRows + 30;
+  Questions questions;
+  for (int32_t output = 0; output < kOutputs; output += 5) {
+    questions.queries.push_back({.output = output, .candidate_count = 2, .probe_token = kFirstToken + 3});
+  }
+  expect_right(random_table(kOutputs, 21, precision()), questions);
+}
+
+TEST_P(CandidatesTest, MatchTheReferenceOverALargeVocabulary) {
+  constexpr int32_t kTokens = 3 * cuda::kSliceTokens + 5;
+  Questions questions;
+  // One whole slice is banned, and the tokens on either side of a seam are favoured.
+  for (int32_t token = 0; token < cuda::kSliceTokens; ++token) {
+    questions.edits.push_back({.token = kFirstToken + token, .offset = kBanned});
+  }
+  for (const int32_t token : {2 * cuda::kSliceTokens - 1, 2 * cuda::kSliceTokens, kTokens - 1}) {
+    questions.edits.push_back({.token = kFirstToken + token, .bias = 16});
+  }
+  for (const int32_t count : {0, 1, 7, 300}) {
+    for (const bool edited : {false, true}) {
+      questions.queries.push_back({.output = count < 7 ? 0 : 1,
+                                   .candidate_count = count,
+                                   .edit_count = edited ? static_cast<int32_t>(questions.edits.size()) : 0,
+                                   .probe_token = kFirstToken + kTokens - 1,
+                                   .wants_log_sum = true,
+                                   .noisy = count == 7,
+                                   .noise_key = random_()});
+    }
+  }
+  expect_right(random_table(2, kTokens, precision(), 3), questions);
+}
+
+// More than a backend's scratch holds.
+TEST_P(CandidatesTest, ManyQueriesMayAskForEveryToken) {
+  constexpr int32_t kOutputs = 18, kTokens = cuda::kSliceTokens + 9;
+  Questions questions;
+  for (int32_t output = 0; output < kOutputs; ++output) {
+    questions.queries.push_back({.output = output, .candidate_count = output == 9 ? 2 : kTokens});
+  }
+  expect_right(random_table(kOutputs, kTokens, precision()), questions);
+}
+
 TEST_P(CandidatesTest, TiesGoToTheLowerToken) {
-  expect_right({Vector(700, 2.0)}, {.queries = {{.candidate_count = 3, .wants_log_sum = true}}});
+  expect_right({Vector(cuda::kSliceTokens + 700, 2.0)},
+               {.queries = {{.candidate_count = 3, .wants_log_sum = true}}});
 }
 
 TEST_P(CandidatesTest, BannedTokensAreNeverCandidates) {

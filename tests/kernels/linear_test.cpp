@@ -16,7 +16,11 @@ TEST_P(OpTest, LinearMatchesTheReferenceAtAwkwardSizes) {
                                                               {4, 17, 2},
                                                               {5, 96, 31},
                                                               {6, 130, 50},
+                                                              {8, 33, 300},
+                                                              {9, 15, 129},
                                                               {13, 70, 2101},
+                                                              {16, 47, 1100},
+                                                              {17, 35, 77},
                                                               {64, 129, 40},
                                                               {kRows, 20, 9}}) {
     SCOPED_TRACE(testing::Message() << rows << " x " << inputs << " x " << outputs);
@@ -59,7 +63,7 @@ TEST_P(OpTest, LinearJoinsPartsAndConvertsTheirTypes) {
 }
 
 TEST_P(OpTest, LinearAppliesEachActivationWithAndWithoutAGate) {
-  constexpr int32_t kOutputs = 75, kInputs = 12, kBatch = 9;
+  constexpr int32_t kOutputs = 75, kInputs = 12, kBatch = 19;
   const Table gate = random_table(kOutputs, kInputs, precision());
   const Table up = random_table(kOutputs, kInputs, precision(), 0.2);
   Vector biases = random_vector(2 * kOutputs);
@@ -81,7 +85,6 @@ TEST_P(OpTest, LinearAppliesEachActivationWithAndWithoutAGate) {
     for (const bool has_gate : {false, true}) {
       op.activation = activation;
       op.matrix = matrices[has_gate ? 1 : 0];
-      run({op}, plain_batch(kBatch));
       Table expected;
       for (const Vector& row : input) {
         Vector& output = expected.emplace_back(reference::project(row, gate, biases));
@@ -90,8 +93,13 @@ TEST_P(OpTest, LinearAppliesEachActivationWithAndWithoutAGate) {
           output[index] = reference::activate(activation, output[index]) * factors[index];
         }
       }
-      EXPECT_TRUE(near(read(op.output, kBatch), expected, tolerance(activation_type())))
-          << "activation " << static_cast<int>(activation) << ", gate " << has_gate;
+      for (const int32_t rows : {kBatch, 9}) {
+        expected.resize(rows);
+        write(op.output, Table(rows, Vector(kOutputs)));
+        run({op}, plain_batch(rows));
+        EXPECT_TRUE(near(read(op.output, rows), expected, tolerance(activation_type())))
+            << "activation " << static_cast<int>(activation) << ", gate " << has_gate << ", rows " << rows;
+      }
     }
   }
 }

@@ -59,6 +59,9 @@ class OpTest : public testing::TestWithParam<BackendCase> {
 
   // At an odd address, as in a file.
   MatrixView store(const Table& weights, DType type, bool transposed = false);
+  MatrixId add_matrix(const Table& weights) {
+    return shard_.add({.parts = {store(weights, precision())}, .type = precision()});
+  }
   VectorId add_vector(const Vector& values) {
     return shard_.add(std::vector<float>(values.begin(), values.end()));
   }

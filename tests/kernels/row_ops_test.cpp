@@ -6,13 +6,10 @@ namespace {
 TEST_P(OpTest, EmbedAddsTheTokensAndPositionsThatItHolds) {
   const Table tokens = random_table(40, 37, precision());
   const Table positions = random_table(3, 37, precision());
-  const auto add_table = [&](const Table& table) {
-    return shard_.add({.parts = {store(table, precision())}, .type = precision()});
-  };
   const Buffer output = add_buffer(37);
-  const Program program{Embed{.table = add_table(tokens), .held = {100, 140}, .output = output},
+  const Program program{Embed{.table = add_matrix(tokens), .held = {100, 140}, .output = output},
                         Embed{.index = Embed::Index::kPosition,
-                              .table = add_table(positions),
+                              .table = add_matrix(positions),
                               .held = {6, 9},
                               .accumulate = true,
                               .output = output}};
@@ -29,7 +26,7 @@ TEST_P(OpTest, EmbedAddsTheTokensAndPositionsThatItHolds) {
 
 TEST_P(OpTest, AddNormUpdatesTheResidualAndNormalisesIt) {
   for (const NormKind kind : {NormKind::kRms, NormKind::kLayer}) {
-    for (const int32_t width : {5, 64, 203}) {
+    for (const int32_t width : {5, 64, 203, 4500}) {
       const Vector scale = random_vector(width);
       const Vector shift = kind == NormKind::kLayer ? random_vector(width) : Vector();
       AddNorm op{.residual = add_buffer(width),
@@ -63,6 +60,44 @@ TEST_P(OpTest, GatheredOutputsAloneAreReduced) {
   batch.output_rows = {1, 3};
   run({gather, AllReduce{.rows = Rows::kOutputs, .buffer = gather.output}}, batch);
   EXPECT_EQ(read(gather.output, 3), (Table{{4, 5}, {8, 9}, {0, 0}}));
+}
+
+// A backend may record such steps and replay them, padded to a few sizes.
+TEST_P(OpTest, RepeatedDecodeStepsFollowTheirOwnBatches) {
+  constexpr int32_t kTokens = 50, kWidth = 24, kOutputs = 10;
+  const Table table = random_table(kTokens, kWidth, precision());
+  const Table weights = random_table(kOutputs, kWidth, precision(), 0.2);
+  const Vector scale = random_vector(kWidth);
+  const Embed embed{.table = add_matrix(table), .held = {0, kTokens}, .output = add_buffer(kWidth)};
+  const GatherOutputs gather{.input = embed.output, .output = add_buffer(kWidth)};
+  const AddNorm norm{.rows = Rows::kOutputs,
+                     .residual = gather.output,
+                     .norm = {.epsilon = 0.25F, .scale = add_vector(scale)},
+                     .output = add_buffer(kWidth, activation_type())};
+  const Linear linear{.rows = Rows::kOutputs,
+                      .input = norm.output,
+                      .matrix = add_matrix(weights),
+                      .output = add_buffer(kOutputs)};
+  load();
+
+  for (const int32_t rows : {1, 1, 1, 3, 4, 3, 4, 9, 16, 12, 17, 30, 20, 1, 3}) {
+    Batch batch;
+    Table expected;
+    for (int32_t row = 0; row < rows; ++row) {
+      batch.tokens.push_back(static_cast<int32_t>(random_() % kTokens));
+      batch.sequences.push_back({.first_row = row, .row_count = 1, .first_block = row});
+      batch.block_tables.push_back(row);
+      if (row > 0 && random_() % 4 == 0) continue;
+      batch.output_rows.push_back(row);
+      expected.push_back(
+          reference::project(reference::normalise(table[batch.tokens.back()], NormKind::kRms, 0.25, scale),
+                             weights, Vector(kOutputs, 1)));
+    }
+    run({embed, gather, norm, linear, AllReduce{.rows = Rows::kOutputs, .buffer = linear.output}}, batch);
+    EXPECT_TRUE(near(read(linear.output, static_cast<int32_t>(expected.size())), expected,
+                     2 * tolerance(activation_type())))
+        << rows << " rows";
+  }
 }
 
 }  // namespace
