@@ -1,26 +1,15 @@
 """Samples follow transformers' distributions. The seeds are fixed, so a run's outcome is too."""
 
-import math
 from collections import Counter
 
 import numpy as np
 import pytest
 
+from reference.frequencies import assert_counts_fit, assert_shares_fit
 from reference.questions import SAMPLING_FIELDS, SAMPLING_PROMPT, TINY_SAMPLING_MODEL, recorded
 from support.processes import served_client
 
 SAMPLES_PER_REQUEST = 1000
-FEWEST_EXPECTED = 8  # Rarer tokens are pooled, as the chi-square test needs.
-
-
-def assert_counts_fit(observed, expected):
-    """Pearson's test, which a correct sampler fails about once in 30,000 times."""
-    observed, expected = np.array(observed), np.array(expected)
-    freedom = len(expected) - 1
-    assert freedom > 0
-    spread = 2 / (9 * freedom)  # Wilson and Hilferty's approximation of the quantile.
-    limit = freedom * (1 - spread + 4 * math.sqrt(spread)) ** 3
-    assert ((observed - expected) ** 2 / expected).sum() < limit, f"{observed} against {expected.round()}"
 
 
 def assert_first_tokens_fit(client, request, request_count, distribution):
@@ -32,12 +21,7 @@ def assert_first_tokens_fit(client, request, request_count, distribution):
     if distribution["complete"]:
         assert set(counts) <= set(distribution["token_ids"])
 
-    shares = zip(distribution["token_ids"], distribution["probabilities"], strict=True)
-    frequent = {token: share * total for token, share in shares if share * total >= FEWEST_EXPECTED}
-    observed, expected = [counts[token] for token in frequent], list(frequent.values())
-    if total - sum(expected) >= 1:
-        observed, expected = [*observed, total - sum(observed)], [*expected, total - sum(expected)]
-    assert_counts_fit(observed, expected)
+    assert_shares_fit(counts, distribution["token_ids"], distribution["probabilities"])
 
 
 @pytest.fixture(scope="module", params=[1, 3], ids="{}-ranks".format)

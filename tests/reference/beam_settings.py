@@ -7,6 +7,7 @@ from typing import Any
 
 from reference.beam_oracle import end_tokens, search
 from reference.oracle import NearTie, Oracle
+from reference.questions import tiny_input
 
 Fields = dict[str, Any]
 
@@ -63,6 +64,15 @@ def random_search(
         return {"fields": fields, **search(oracle, prompt, fields)}
 
     return first_without_tie(attempt)
+
+
+def tiny_searches(oracle: Oracle, name: str, count: int, grouped: bool = False) -> dict[str, Fields]:
+    cases = {}
+    for index in range(count):
+        length = 5 + 31 * index % 100
+        answer = random_search(oracle, tiny_input(name, length), f"{name} {index}", 36, grouped)
+        cases[f"random-{index}"] = {"input_length": length, **answer}
+    return cases
 
 
 def first_without_tie(attempt: Callable[[int], Fields]) -> Fields:

@@ -95,7 +95,7 @@ class Oracle:
             "complete": possible <= _LISTED_TOKENS,
         }
 
-    def generate(self, prompt: list[int], **fields: Any) -> Any:
+    def generate(self, prompt: list[int], copies: int = 1, **fields: Any) -> Any:
         if fields.pop("ignore_eos", False):
             fields["eos_token_id"] = self.model.config.vocab_size  # An id that is never drawn.
         if bias := fields.pop("logit_bias", None):
@@ -103,6 +103,6 @@ class Oracle:
         penalties = fields.pop("frequency_penalty", 0), fields.pop("presence_penalty", 0)
         if any(penalties):
             fields["logits_processor"] = [_openai_penalties(self.history_length(prompt), *penalties)]
-        inputs = torch.tensor([prompt])
+        inputs = torch.tensor([prompt] * copies)
         outputs = dict.fromkeys(("return_dict_in_generate", "output_scores", "output_logits"), True)
         return self.model.generate(inputs, attention_mask=torch.ones_like(inputs), **outputs, **fields)

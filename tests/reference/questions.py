@@ -52,6 +52,21 @@ TINY_SAMPLING_MODEL = "qwen2"
 TINY_NEW_TOKENS = {"short": 42, "long": 12}
 TINY_PROMPT_STRIDE = 7  # Only every seventh of a prompt's log-probabilities is kept.
 
+TINY_BEAM_DECODERS = ("gpt2", "llama-biases", "mistral")
+TINY_DIVERSE_MODELS = ("llama-biases", "t5", "bart", "pegasus")
+
+_BEAM_SAMPLING = {"do_sample": True, "num_beams": 2, "num_return_sequences": 2, "max_new_tokens": 2}
+BEAM_SAMPLING_INPUT = 6
+BEAM_SAMPLING: dict[str, tuple[str, dict[str, Any]]] = {
+    "defaults": ("t5", _BEAM_SAMPLING),
+    "whole-vocabulary": ("llama-biases", _BEAM_SAMPLING | {"top_k": 0, "temperature": 0.7}),
+    "hot-top-k": (
+        "t5",
+        _BEAM_SAMPLING | {"top_k": 7, "temperature": 1.8, "num_beams": 3, "max_new_tokens": 3},
+    ),
+    "top-p": ("flan-t5-v4", _BEAM_SAMPLING | {"top_k": 0, "top_p": 0.85, "temperature": 1.3}),
+}
+
 
 def tiny_prompt(name: str, kind: str, seed: int) -> list[int]:
     long_length = 230 if "n_positions" in TINY_MODELS[name].config else 600

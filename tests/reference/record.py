@@ -3,6 +3,11 @@
 It needs the packages of tests/bench/requirements.txt, which tests/bench/run installs:
 
     PYTHONPATH=tests ~/.cache/shardwise/peers/venv/bin/python -m reference.record [FILE ...]
+
+Diverse beams left transformers in version 5, so they are recorded only when named, with an older one:
+
+    python -m pip install --target OLD --no-deps transformers==4.55.4 'tokenizers<0.22' 'huggingface_hub<1'
+    PYTHONPATH=tests:OLD python -m reference.record diverse-beams
 """
 
 import json
@@ -16,6 +21,7 @@ import torch
 import transformers
 
 from reference.questions import ANSWERS
+from reference.record_beams import record_beams, record_diverse_beams
 from reference.record_encoder_decoders import record_encoder_decoders
 from reference.record_real import record_real
 from reference.record_tiny import record_tiny
@@ -24,6 +30,8 @@ from reference.record_tiny import record_tiny
 _RECORDERS: dict[str, Callable[[Path], dict[str, Any]]] = {
     "tiny": record_tiny,
     "encoder-decoders": record_encoder_decoders,
+    "beams": record_beams,
+    "diverse-beams": record_diverse_beams,
     "gpt2": lambda _: record_real("gpt2"),
     "smollm2": lambda _: record_real("smollm2"),
 }
@@ -46,7 +54,7 @@ def main() -> None:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     versions = f"transformers {transformers.__version__}, torch {torch.__version__}"
-    for name in sys.argv[1:] or _RECORDERS:
+    for name in sys.argv[1:] or [name for name in _RECORDERS if name != "diverse-beams"]:
         with tempfile.TemporaryDirectory() as scratch:
             answers = _RECORDERS[name](Path(scratch))
         (ANSWERS / f"{name}.json").write_text(_formatted({"recorded_with": versions, **answers}) + "\n")

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from reference.beam_oracle import search
-from reference.beam_settings import first_without_tie, random_search
+from reference.beam_settings import first_without_tie, tiny_searches
 from reference.features import check_features
 from reference.oracle import Oracle, rounded
 from reference.questions import steered_requests, tiny_input
@@ -38,11 +38,7 @@ def _beams(oracle: Oracle, name: str) -> dict[str, Answer]:
     cases = {}
     if (oracle.model.generation_config.num_beams or 1) > 1:
         cases["defaults"] = first_without_tie(partial(_default_search, oracle, name))
-    for index in range(_RANDOM_SEARCHES):
-        length = 5 + 31 * index
-        answer = random_search(oracle, tiny_input(name, length), f"{name} {index}", longest=36)
-        cases[f"random-{index}"] = {"input_length": length, **answer}
-    return cases
+    return cases | tiny_searches(oracle, name, _RANDOM_SEARCHES)
 
 
 def _steered_pairs(oracle: Oracle, name: str) -> Pairs:
