@@ -11,6 +11,48 @@ namespace {
 constexpr int32_t kRunKeys = 256;
 constexpr int32_t kRunBlocks = kRunKeys / kBlockTokens;
 
+// The blocks of the run of keys that starts at or after `position`, as far as the item sees them.
+Range run_blocks(const AttentionItem& item, int32_t window, int32_t position) {
+  const Range keys = item.visible_to({0, item.queries.size()}, window);
+  const int32_t first = std::max(keys.begin, position);
+  const int32_t end = std::min(keys.end, round_up(first + 1, kRunKeys));
+  return first < end ? Range{first / kBlockTokens, divide_up(end, kBlockTokens)} : Range{};
+}
+
+// Fetches the next run of keys and values a little at a time, between the steps of the present one. The
+// pieces are too small and too scattered for the hardware's prefetcher.
+class Lookahead {
+ public:
+  Lookahead() = default;
+  Lookahead(const AttentionPass& pass, const AttentionItem& item, Range blocks, int32_t steps)
+      : first_block_(pass.cache.block(0) + pass.cache.keys(pass.op.layer, item.kv_head)),
+        block_bytes_(pass.cache.block_bytes()),
+        head_bytes_(pass.cache.head_bytes()),
+        block_(pass.batch.block_tables.data() + item.sequence.first_block + blocks.begin),
+        end_(block_ + blocks.size()),
+        step_bytes_(round_up(divide_up(blocks.size() * head_bytes_, steps), kLineBytes)) {}
+
+  void step() {
+    for (size_t left = step_bytes_; left > 0 && block_ != end_;) {
+      const size_t bytes = std::min(left, head_bytes_ - offset_);
+      const std::byte* const start = first_block_ + *block_ * block_bytes_ + offset_;
+      for (size_t line = 0; line < bytes; line += kLineBytes) __builtin_prefetch(start + line, 0, 2);
+      left -= bytes;
+      offset_ = offset_ + bytes == head_bytes_ ? 0 : offset_ + bytes;
+      if (offset_ == 0) ++block_;
+    }
+  }
+
+ private:
+  const std::byte* first_block_ = nullptr;
+  size_t block_bytes_ = 0;
+  size_t head_bytes_ = 0;
+  const int32_t* block_ = nullptr;
+  const int32_t* end_ = nullptr;
+  size_t step_bytes_ = 0;
+  size_t offset_ = 0;
+};
+
 class ItemAttention {
  public:
   ItemAttention(const AttentionPass& pass, const InstructionSet& instructions, int32_t item)
@@ -31,6 +73,7 @@ class ItemAttention {
     const Range keys = visible_to({0, count});
     const int32_t tiles = divide_up(count, kTileRows);
     for (int32_t first = keys.begin / kRunKeys * kRunKeys; first < keys.end; first += kRunKeys) {
+      look_beyond(first, tiles);
       for (int32_t tile = 0; tile < tiles; ++tile) {
         attend_to_run(Range{0, count}.part(tile, tiles), {first, first + kRunKeys});
       }
@@ -56,6 +99,18 @@ class ItemAttention {
     states_[query] = {.maximum = std::numeric_limits<float>::lowest(), .sum = 0};
   }
 
+  void look_beyond(int32_t run_start, int32_t tiles) {
+    const int32_t window = pass_.op.window;
+    // One for each call of a tile, and for each softmax.
+    const int32_t steps = tiles * (divide_up(run_blocks(item_, window, run_start).size(), kTilePanels) + 1) +
+                          item_.queries.size();
+    const Range own = run_blocks(item_, window, run_start + kRunKeys);
+    const AttentionItem* const next = own.size() > 0 ? &item_ : next_item_;
+    lookahead_ = next != nullptr
+                     ? Lookahead(pass_, *next, own.size() > 0 ? own : run_blocks(*next, window, 0), steps)
+                     : Lookahead();
+  }
+
   void attend_to_run(Range queries, Range run) {
     const Range visible = visible_to(queries);
     const Range keys{std::max(run.begin, visible.begin / kBlockTokens * kBlockTokens),
@@ -66,6 +121,7 @@ class ItemAttention {
     for (int32_t query = queries.begin; query < queries.end; ++query) {
       const Range own = visible_to({query, query + 1});
       const int32_t row = query - queries.begin;
+      lookahead_.step();
       vectors_.continue_softmax({.scores = scores_[row],
                                  .count = blocks.size() * kBlockTokens,
                                  .visible = {own.begin - keys.begin, own.end - keys.begin},
@@ -108,6 +164,7 @@ class ItemAttention {
       for (int32_t panel = 0; panel < tile.panel_count; ++panel) {
         tile.panels[panel] = cache_.block(blocks_[first + panel]) + keys;
       }
+      lookahead_.step();
       multiply_tile_(tile);
     }
   }
@@ -131,6 +188,7 @@ class ItemAttention {
       for (int32_t panel = 0; panel < tile.panel_count; ++panel) {
         tile.panels[panel] = cache_.block(0) + cache_.values(pass_.op.layer, item_.kv_head, first + panel);
       }
+      lookahead_.step();
       multiply_tile_(tile);
     }
   }
@@ -145,6 +203,7 @@ class ItemAttention {
   int32_t head_size_;
   int32_t value_width_;
   const int32_t* blocks_;
+  Lookahead lookahead_;
 
   alignas(kLineBytes) std::byte queries_[kItemQueries * kLargestHeadSize * sizeof(float)];
   alignas(kLineBytes) float weighted_values_[kItemQueries * kLargestHeadSize];

@@ -33,10 +33,18 @@ void KvCache::store_as(const Slot& slot, const std::byte* key, const std::byte* 
     return value_panels + element / kPanelColumns * kValuePanelBytes +
            offset_in_panel(kType, depth, element % kPanelColumns);
   };
-  for (size_t element = 0; element < head_size; ++element) {
-    std::memcpy(key_panel + offset_in_panel(kType, element, token), key + element * kBytes, kBytes);
-    std::memcpy(value_at(token, element), value + element * kBytes, kBytes);
+  constexpr size_t kKeyRun = kType == DType::kBF16 ? 2 : 1;
+  for (size_t element = 0; element < head_size; element += kKeyRun) {
+    std::memcpy(key_panel + offset_in_panel(kType, element, token), key + element * kBytes, kKeyRun * kBytes);
   }
+  size_t stored = 0;
+  for (; stored + kPanelColumns <= head_size; stored += kPanelColumns) {
+    std::byte* __restrict__ const line = value_at(token, stored);
+    for (size_t column = 0; column < kPanelColumns; ++column) {
+      std::memcpy(line + offset_in_panel(kType, 0, column), value + (stored + column) * kBytes, kBytes);
+    }
+  }
+  for (; stored < head_size; ++stored) std::memcpy(value_at(token, stored), value + stored * kBytes, kBytes);
   // Tiles take whole lines. The rest of the last one gets weight zero, which would not cancel a NaN left
   // there by the block's previous owner.
   if (slot.ends_sequence && (token + 1) % depth_per_line(kType) != 0) {

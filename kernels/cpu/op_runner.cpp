@@ -100,11 +100,9 @@ void OpRunner::prepare_head(float* head, const std::optional<Norm>& norm, const 
 
 void OpRunner::operator()(const RotateAndStore& op) const {
   const AttentionShape& shape = shard.attention;
-  const int32_t rows = count(Rows::kTokens);
-  // Head by head, because neighbouring rows write to the same cache lines.
-  share_rows(member, shape.kv_heads() * rows, [&](int32_t item) {
-    const int32_t kv_head = item / rows;
-    const int32_t row = item % rows;
+  share_rows(member, count(Rows::kTokens) * shape.kv_heads(), [&](int32_t item) {
+    const int32_t row = item / shape.kv_heads();
+    const int32_t kv_head = item % shape.kv_heads();
     const auto head = [&](int32_t index) {
       return view(op.projections).floats(row) + index * shape.head_size;
     };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "kernels/cpu/tiles/tile.h"
 
@@ -17,8 +18,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/vector_kernels.cpp"
 #include <hwy/foreach_target.h>
-// These must follow foreach_target.h.
-#include <hwy/contrib/math/math-inl.h>
+// This must follow foreach_target.h.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -68,12 +68,22 @@ HWY_INLINE void store_as(DType type, Tag tag, hn::Vec<Tag> values, std::byte* ou
   }
 }
 
-// Exactly 0 far below zero: masked keys must add nothing, and subnormal results would slow the products.
+// For x up to 80, within 4e-7, in half the instructions of Highway's, which would dominate attention. It is
+// exactly 0 far below zero: masked keys must add nothing, and subnormal results would slow the products.
 template <typename Tag>
 HWY_INLINE hn::Vec<Tag> exponential(Tag tag, hn::Vec<Tag> x) {
-  const auto lowest = hn::Set(tag, -60.0F);
-  const auto negligible = hn::Lt(x, lowest);
-  return hn::IfThenZeroElse(negligible, hn::Exp(tag, hn::IfThenElse(negligible, lowest, x)));
+  // Adding this leaves the nearest whole number of halvings or doublings in the lowest bits.
+  const auto shifter = hn::Set(tag, 0x1.8p23F);
+  const auto shifted = hn::MulAdd(x, hn::Set(tag, std::numbers::log2e_v<float>), shifter);
+  const auto rest = hn::NegMulAdd(hn::Sub(shifted, shifter), hn::Set(tag, std::numbers::ln2_v<float>), x);
+  // A minimax fit of exp over half a doubling either way.
+  auto series = hn::Set(tag, 0.00829031473F);
+  for (const float term : {0.04189793F, 0.166676362F, 0.499991495F, 0.999999707F, 1.0F}) {
+    series = hn::MulAdd(series, rest, hn::Set(tag, term));
+  }
+  const hn::RebindToSigned<Tag> words;
+  const auto power = hn::Add(hn::BitCast(words, series), hn::ShiftLeft<23>(hn::BitCast(words, shifted)));
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(tag, -60.0F)), hn::BitCast(tag, power));
 }
 
 // x * sigmoid(slope)
@@ -252,7 +262,7 @@ int32_t find_at_least(const float* values, int32_t count, float threshold, int32
 float sum_exponentials(const float* values, int32_t count, float maximum, float temperature) {
   return sum_of(count, [&](auto tag, int32_t index) HWY_ATTR {
     const auto gap = hn::Sub(hn::LoadU(tag, values + index), hn::Set(tag, maximum));
-    return exponential(tag, hn::Div(gap, hn::Set(tag, temperature)));
+    return exponential(tag, hn::Mul(gap, hn::Set(tag, 1 / temperature)));
   });
 }
 
