@@ -40,7 +40,7 @@ class Client::Connection {
     if (state_ == State::kConnecting) unconfirmed_.push_back(std::move(frame));
   }
 
-  std::optional<json> receive(milliseconds wait) {
+  std::optional<json> receive(milliseconds wait, int descriptor) {
     const Clock::time_point end = Clock::now() + std::min<milliseconds>(wait, kLongestWait);
     while (true) {
       read_events();  // First, so that the replies sent before a disconnection are all read before it throws.
@@ -49,7 +49,9 @@ class Client::Connection {
       const Clock::time_point next_check = std::min(check_health(now), retry_if_due(now));
       if (now >= end) return std::nullopt;
       const auto timeout = std::chrono::ceil<milliseconds>(std::min(end, next_check) - now);
-      if (wire::wait({&*socket_}, nullptr, timeout) == wire::WaitResult::kInterrupted) return std::nullopt;
+      const wire::WaitResult result = wire::wait({&*socket_}, nullptr, timeout, descriptor);
+      if (result == wire::WaitResult::kInterrupted || result == wire::WaitResult::kDescriptorReady)
+        return std::nullopt;
     }
   }
 
@@ -146,6 +148,10 @@ void Client::send(const json& message) {
   }
 }
 
-std::optional<json> Client::receive(milliseconds wait) { return connection_->receive(wait); }
+void Client::send_text(std::string message) { connection_->send(std::move(message)); }
+
+std::optional<json> Client::receive(milliseconds wait, int descriptor) {
+  return connection_->receive(wait, descriptor);
+}
 
 }  // namespace shardwise::client

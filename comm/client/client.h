@@ -17,10 +17,13 @@ class Client {
   ~Client();
 
   void send(const nlohmann::json& message);
+  // Sends a message that is JSON text already.
+  void send_text(std::string message);
 
   // The next reply, or nothing if `wait` passes or a signal arrives first. A slow request is waited for as
-  // long as the coordinator lives. Throws std::runtime_error if it never answers, or goes away.
-  std::optional<nlohmann::json> receive(std::chrono::milliseconds wait);
+  // long as the coordinator lives. Throws std::runtime_error if it never answers, or goes away. A
+  // `descriptor` that can be read also ends the wait, for a caller that has more to send.
+  std::optional<nlohmann::json> receive(std::chrono::milliseconds wait, int descriptor = -1);
 
  private:
   class Connection;

@@ -109,7 +109,7 @@ void serialize(Archive& archive, ReplicaLoad& load) {
 template <class Archive>
 void serialize(Archive& archive, ReplicaReport& report) {
   archive(report.instance, report.model_fingerprint, report.state, report.failure, report.precision,
-          report.longest_sequence, report.ranks, report.load);
+          report.longest_sequence, report.block_tokens, report.ranks, report.load);
   check_enum(report.state, ReplicaState::kFailed);
 }
 

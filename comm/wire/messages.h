@@ -14,7 +14,7 @@
 namespace shardwise::wire {
 
 // Leads every frame. Raise it whenever a field of a message changes.
-inline constexpr uint16_t kProtocolVersion = 1;
+inline constexpr uint16_t kProtocolVersion = 2;
 
 inline constexpr std::chrono::seconds kHeartbeatInterval{1};
 
@@ -44,9 +44,10 @@ struct ReplicaReport {
   uint64_t instance = 0;           // Random, and new for each mpirun job.
   uint64_t model_fingerprint = 0;  // Of config.json, to tell a replica of another model.
   ReplicaState state = ReplicaState::kLoading;
-  std::string failure;    // Why, if the state is kFailed.
-  std::string precision;  // "f32", "f16" or "bf16"
+  std::string failure;           // Why, if the state is kFailed.
+  std::string precision;         // "f32", "f16" or "bf16"
   int32_t longest_sequence = 0;  // Prompt plus output; the smaller of the context and the KV cache.
+  int32_t block_tokens = 0;      // In each of the load's blocks.
   std::vector<RankReport> ranks;
   ReplicaLoad load;
 };

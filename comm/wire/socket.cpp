@@ -150,14 +150,16 @@ Wakeup::~Wakeup() { close(descriptor_); }
 void Wakeup::notify() const { eventfd_write(descriptor_, 1); }
 
 WaitResult wait(std::initializer_list<const Socket*> sockets, const Wakeup* wakeup,
-                std::chrono::milliseconds timeout) {
+                std::chrono::milliseconds timeout, int descriptor) {
   std::vector<zmq_pollitem_t> items;
-  items.reserve(2 * sockets.size() + 1);
+  items.reserve(2 * sockets.size() + 2);
   for (const Socket* socket : sockets) {
     for (const Socket* polled : {socket, socket->events()}) {
       if (polled != nullptr) items.push_back({.socket = polled->handle(), .events = ZMQ_POLLIN});
     }
   }
+  const size_t descriptor_index = items.size();
+  if (descriptor >= 0) items.push_back({.fd = descriptor, .events = ZMQ_POLLIN});
   if (wakeup != nullptr) items.push_back({.fd = wakeup->descriptor(), .events = ZMQ_POLLIN});
 
   const int ready = zmq_poll(items.data(), static_cast<int>(items.size()), timeout.count());
@@ -167,6 +169,7 @@ WaitResult wait(std::initializer_list<const Socket*> sockets, const Wakeup* wake
     eventfd_t notifications = 0;
     eventfd_read(wakeup->descriptor(), &notifications);
   }
+  if (descriptor >= 0 && items[descriptor_index].revents != 0) return WaitResult::kDescriptorReady;
   return ready > 0 ? WaitResult::kReady : WaitResult::kTimedOut;
 }
 

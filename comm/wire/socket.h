@@ -103,13 +103,14 @@ class Wakeup {
   int descriptor_;
 };
 
-enum class WaitResult : uint8_t { kReady, kTimedOut, kInterrupted };
+enum class WaitResult : uint8_t { kReady, kDescriptorReady, kTimedOut, kInterrupted };
 
 inline constexpr std::chrono::milliseconds kForever{-1};
 
 // Sleeps until a socket has a frame, `wakeup` (which may be null) is notified, or a signal arrives. It uses
-// up the notifications so far, so look for other threads' work after it returns.
+// up the notifications so far, so look for other threads' work after it returns. A `descriptor` that can
+// be read ends it too.
 WaitResult wait(std::initializer_list<const Socket*> sockets, const Wakeup* wakeup,
-                std::chrono::milliseconds timeout);
+                std::chrono::milliseconds timeout, int descriptor = -1);
 
 }  // namespace shardwise::wire

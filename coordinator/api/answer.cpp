@@ -17,7 +17,7 @@ void append_first(size_t count, const wire::Logprobs& from, wire::Logprobs& to) 
 
 }  // namespace
 
-Answer::Answer(const GenerateRequest& request, const text::Tokenizer& tokenizer)
+Answer::Answer(const GenerateRequest& request, const text::Tokenizer* tokenizer)
     : request_(request), tokenizer_(tokenizer) {}
 
 void Answer::check(const wire::OutputUpdate& update) const {
@@ -28,6 +28,24 @@ void Answer::check(const wire::OutputUpdate& update) const {
       update.logprobs.best.size() < best) {
     throw RequestError(ErrorCode::kInternal, "the replica sent an update that does not suit the request");
   }
+}
+
+size_t Answer::add_text(const wire::OutputUpdate& update, OutputGain& gain) {
+  std::unique_ptr<text::OutputText>& text = texts_[update.index];
+  if (!text) {
+    // A decoder's output does not continue the encoder's input.
+    const auto context = job().source.empty() ? std::span(job().prompt) : std::span<const int32_t>();
+    text = std::make_unique<text::OutputText>(*tokenizer_, context, request_.stop_strings);
+  }
+  std::string& joined = outputs_[update.index].text;
+  size_t kept = 0;
+  while (kept < update.tokens.size() && !text->stopped()) joined += text->append(update.tokens[kept++]);
+  if (text->stopped() || update.finish_reason != wire::FinishReason::kNone) {
+    joined += text->finish();
+    gain.hit_stop_string = text->stopped();
+    text.reset();
+  }
+  return kept;
 }
 
 OutputGain Answer::add(const wire::OutputUpdate& update) {
@@ -41,20 +59,12 @@ OutputGain Answer::add(const wire::OutputUpdate& update) {
       .index = update.index, .first_byte = output.text.size(), .first_token = output.tokens.size()};
   if (output.finish_reason != wire::FinishReason::kNone) return gain;
 
-  std::unique_ptr<text::OutputText>& text = texts_[update.index];
-  if (!text) text = std::make_unique<text::OutputText>(tokenizer_, job().prompt, request_.stop_strings);
-  size_t kept = 0;
-  while (kept < update.tokens.size() && !text->stopped()) output.text += text->append(update.tokens[kept++]);
+  const size_t kept = tokenizer_ == nullptr ? update.tokens.size() : add_text(update, gain);
   append_first(kept, update.tokens, output.tokens);
   append_first(kept, update.logprobs, output.logprobs);
-
-  if (text->stopped() || update.finish_reason != wire::FinishReason::kNone) {
-    output.text += text->finish();
-    gain.hit_stop_string = text->stopped();
-    output.finish_reason = gain.hit_stop_string ? wire::FinishReason::kStop : update.finish_reason;
-    text.reset();
-    ++finished_count_;
-  }
+  output.score = update.score;
+  output.finish_reason = gain.hit_stop_string ? wire::FinishReason::kStop : update.finish_reason;
+  if (output.finish_reason != wire::FinishReason::kNone) ++finished_count_;
   return gain;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct Output {
   std::vector<int32_t> tokens;
   wire::Logprobs logprobs;
   wire::FinishReason finish_reason = wire::FinishReason::kNone;
+  std::optional<float> score;  // Of a beam.
 };
 
 // Where one update's additions to an output begin.
@@ -27,8 +29,8 @@ struct OutputGain {
 
 class Answer {
  public:
-  // Both must outlive this object.
-  Answer(const GenerateRequest& request, const text::Tokenizer& tokenizer);
+  // Both must outlive this object. Without a tokenizer, the outputs have no text.
+  Answer(const GenerateRequest& request, const text::Tokenizer* tokenizer);
 
   // Tokens after a stop string are dropped, so the result does not depend on how they were batched. Throws
   // RequestError if the update does not suit the request.
@@ -45,9 +47,11 @@ class Answer {
 
  private:
   void check(const wire::OutputUpdate& update) const;
+  // Returns how many of the tokens come before the text stops.
+  size_t add_text(const wire::OutputUpdate& update, OutputGain& gain);
 
   const GenerateRequest& request_;
-  const text::Tokenizer& tokenizer_;
+  const text::Tokenizer* tokenizer_;
   // These two grow as updates come, so that a queued request for many samples costs little.
   std::vector<Output> outputs_;
   std::vector<std::unique_ptr<text::OutputText>> texts_;

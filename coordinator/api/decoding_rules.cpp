@@ -4,6 +4,7 @@
 #include <charconv>
 #include <random>
 
+#include "coordinator/api/beam_rules.h"
 #include "coordinator/api/field_checks.h"
 #include "coordinator/api/request_error.h"
 
@@ -19,17 +20,6 @@ constexpr double kSmallest = 1e-9;
 
 float real(const Settings& settings, std::string_view name, double least, double most, double fallback) {
   return static_cast<float>(settings.number(name, least, most).value_or(fallback));
-}
-
-void refuse_unsupported_fields(const Settings& settings) {
-  if (settings.requested("adapter")) refuse("adapter is not supported yet");
-  if (const int32_t beams = settings.integer("num_beams", 1).value_or(1); beams > 1) {
-    refuse("{} is {}, but beam search is not supported yet: set num_beams to 1", settings.label("num_beams"),
-           beams);
-  }
-  if (settings.requested("num_beam_groups") && settings.integer("num_beam_groups", 1) > 1) {
-    refuse("num_beam_groups above 1 is not supported yet");
-  }
 }
 
 bool resolve_do_sample(const Settings& settings) {
@@ -145,7 +135,7 @@ void resolve_model_rules(const Settings& settings, wire::Decoding& decoding) {
 }  // namespace
 
 wire::Decoding resolve_decoding(const Settings& settings, const Limits& limits) {
-  refuse_unsupported_fields(settings);
+  if (settings.requested("adapter")) refuse("adapter is not supported yet");
   wire::Decoding decoding;
   resolve_sampling(settings, decoding);
   decoding.end_tokens = distinct(settings.tokens("eos_token_id"));
@@ -158,17 +148,22 @@ wire::Decoding resolve_decoding(const Settings& settings, const Limits& limits) 
   decoding.logit_bias = resolve_logit_bias(settings);
   resolve_logprobs(settings, limits, decoding);
   resolve_model_rules(settings, decoding);
+  resolve_beams(settings, limits, decoding);
   return decoding;
 }
 
-int32_t resolve_output_count(const Settings& settings, bool do_sample, const Limits& limits) {
+int32_t resolve_output_count(const Settings& settings, const wire::Decoding& decoding, const Limits& limits) {
   const int32_t count = settings.integer("num_return_sequences", 1).value_or(1);
   if (std::cmp_greater(count, limits.samples)) {
     refuse("{} is {}, over {}", settings.label("num_return_sequences"), count,
            describe_limit(limits, &Limits::samples));
   }
-  if (count > 1 && !do_sample) {
-    refuse("{} is {}, but greedy decoding has one output: set do_sample to true",
+  if (decoding.num_beams > 1 && count > decoding.num_beams) {
+    refuse("{} is {}, but may not exceed {}, which is {}", settings.label("num_return_sequences"), count,
+           settings.label("num_beams"), decoding.num_beams);
+  }
+  if (count > 1 && decoding.num_beams == 1 && !decoding.do_sample) {
+    refuse("{} is {}, but greedy decoding has one output: set do_sample to true, or num_beams",
            settings.label("num_return_sequences"), count);
   }
   return count;

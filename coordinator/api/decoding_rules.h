@@ -11,6 +11,6 @@ namespace shardwise::coordinator {
 // Fills all but the lengths, which depend on the replica. Throws RequestError.
 wire::Decoding resolve_decoding(const Settings& settings, const Limits& limits);
 
-int32_t resolve_output_count(const Settings& settings, bool do_sample, const Limits& limits);
+int32_t resolve_output_count(const Settings& settings, const wire::Decoding& decoding, const Limits& limits);
 
 }  // namespace shardwise::coordinator

@@ -86,6 +86,14 @@ KindCheck test_kind(FieldKind kind, const json& value) {
   return {false, "of a known kind"};
 }
 
+void check_other_field(const std::string& name, const json& value) {
+  if (name == "messages") refuse("messages is not supported yet: send prompt or input_ids");
+  if (name != "input_ids") return check_kind(name, FieldKind::kString, value);
+  if (!is_token_list(value)) refuse("input_ids must be one flat list of token ids, not {}", excerpt(value));
+}
+
+}  // namespace
+
 json parse_object(std::string_view message) {
   json object;
   try {
@@ -97,14 +105,6 @@ json parse_object(std::string_view message) {
   if (!object.is_object()) refuse("a request must be a JSON object, not {}", excerpt(object));
   return object;
 }
-
-void check_other_field(const std::string& name, const json& value) {
-  if (name == "messages") refuse("messages is not supported yet: send prompt or input_ids");
-  if (name != "input_ids") return check_kind(name, FieldKind::kString, value);
-  if (!is_token_list(value)) refuse("input_ids must be one flat list of token ids, not {}", excerpt(value));
-}
-
-}  // namespace
 
 json parse_request_fields(std::string_view message) {
   json object = parse_object(message);

@@ -9,6 +9,9 @@
 
 namespace shardwise::coordinator {
 
+// The message must be within a limit of depth.
+nlohmann::json parse_object(std::string_view message);
+
 // Returns the object without its null fields, once every field is known and of the right kind.
 nlohmann::json parse_request_fields(std::string_view message);
 

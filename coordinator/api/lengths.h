@@ -1,4 +1,4 @@
-// How much of a prompt is kept and how much is generated, given the room that a replica has.
+// How much of an input is kept and how much is generated, given the room that a replica has.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 
 #include "comm/wire/job.h"
 #include "coordinator/api/limits.h"
+#include "coordinator/api/room.h"
 
 namespace shardwise::coordinator {
 
@@ -20,24 +21,30 @@ struct LengthRules {
   bool truncate_to_fit = false;
   std::optional<int32_t> truncate_to;
   int32_t trailing_special_tokens = 0;
-  bool prompt_is_partial = false;  // Tokenising gave up, far past the context.
+  bool input_is_partial = false;  // Tokenising gave up, far past the context.
 };
 
 struct Lengths {
-  int32_t prompt = 0;
+  int32_t input = 0;
   int32_t max_new_tokens = 0;
   int32_t min_new_tokens = 0;
   int32_t least_room = 0;  // A replica with less would refuse the request, or truncate it further.
 };
 
-// The prompt's length after truncation.
-size_t kept_prompt_length(const LengthRules& rules, size_t prompt_length, int32_t longest_sequence);
+// The request's own tokens: the encoder's source, or else the prompt.
+auto& input_of(auto& job) { return job.source.empty() ? job.prompt : job.source; }
+
+// How many sequences the job grows: its samples, or its beams.
+int32_t sequence_count(const wire::Job& job);
+
+// The input's length after truncation.
+size_t kept_input_length(const LengthRules& rules, size_t input, int32_t beams, const Room& room);
 
 // Keeps the start, and the special tokens at the end.
-void truncate_prompt(const LengthRules& rules, size_t length, std::vector<int32_t>& prompt);
+void truncate_input(const LengthRules& rules, size_t length, std::vector<int32_t>& input);
 
-// Throws RequestError if the job cannot fit in sequences of this length.
-Lengths resolve_lengths(const LengthRules& rules, const wire::Job& job, int32_t longest_sequence,
+// Throws RequestError if the job cannot fit.
+Lengths resolve_lengths(const LengthRules& rules, const wire::Job& job, const Room& room,
                         const Limits& limits);
 
 }  // namespace shardwise::coordinator

@@ -13,6 +13,7 @@ std::span<const LimitFlag> limit_flags() {
       {"--max-request-depth", "Deepest nesting of a request's JSON", kCount, &Limits::request_depth},
       {"--max-id-size", "Longest id of a request", kBytes, &Limits::id_bytes},
       {"--max-samples", "Most outputs of one request", kCount, &Limits::samples},
+      {"--max-beams", "Most beams of one request; a replica takes up to 128", kCount, &Limits::beams},
       {"--max-output-tokens", "Most tokens in all the outputs of one request", kCount,
        &Limits::output_tokens},
       {"--max-top-logprobs", "Largest top_logprobs", kCount, &Limits::top_logprobs},

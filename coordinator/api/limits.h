@@ -13,6 +13,7 @@ struct Limits {
   uint64_t request_depth = 64;
   uint64_t id_bytes = 4096;
   uint64_t samples = 1024;
+  uint64_t beams = 128;
   uint64_t output_tokens = 4 << 20;
   uint64_t top_logprobs = 256;
   uint64_t stop_strings = 1024;

@@ -57,6 +57,24 @@ json tokens_in_vocabulary(const json& tokens, int32_t vocabulary_size) {
   return kept;
 }
 
+std::optional<int32_t> find_token(const json& file, std::string_view name, int32_t vocabulary_size) {
+  const json* value = find_checked(file, name, FieldKind::kTokens);
+  const json tokens = value == nullptr ? json() : tokens_in_vocabulary(*value, vocabulary_size);
+  return tokens.empty() ? std::nullopt : std::optional(tokens.front().get<int32_t>());
+}
+
+void read_special_tokens(const json& file, int32_t vocabulary_size, ModelDefaults& defaults) {
+  const std::optional<int32_t> bos = find_token(file, "bos_token_id", vocabulary_size);
+  const std::optional<int32_t> pad = find_token(file, "pad_token_id", vocabulary_size);
+  const std::optional<int32_t> start = find_token(file, "decoder_start_token_id", vocabulary_size);
+  // transformers gives up after the second. The families that have neither all start with their pad token.
+  defaults.decoder_start_token = start ? start : bos ? bos : pad;
+  if (pad) defaults.fields["pad_token_id"] = *pad;
+  // The old spelling, of BART's first releases.
+  const json* forces_bos = find_checked(file, "force_bos_token_to_be_generated", FieldKind::kBoolean);
+  if (forces_bos != nullptr && *forces_bos == true && bos) defaults.fields["forced_bos_token_id"] = *bos;
+}
+
 void find_unsupported_rules(const json& file, ModelDefaults& defaults) {
   for (const UnsupportedRule& rule : kUnsupportedRules) {
     const auto value = file.find(rule.name);
@@ -86,6 +104,9 @@ ModelDefaults read_defaults(const std::filesystem::path& path, int32_t vocabular
       defaults.fields[name] = tokens_in_vocabulary(*tokens, vocabulary_size);
     }
   }
+  if (const json* value = find_checked(file, "renormalize_logits", FieldKind::kBoolean))
+    defaults.fields["renormalize_logits"] = *value;
+  read_special_tokens(file, vocabulary_size, defaults);
   find_unsupported_rules(file, defaults);
   return defaults;
 }

@@ -141,6 +141,7 @@ std::string done_reply(const RequestName& name, const Answer& answer) {
     out += out.back() == '[' ? "{" : ",{";
     write_output_fields(out, output, {}, decoding);
     write_field(out, "finish_reason", output.finish_reason == wire::FinishReason::kStop ? "stop" : "length");
+    if (output.score) write_field(out, "score", *output.score);
     out += '}';
     completion_tokens += output.tokens.size();
   }
@@ -151,7 +152,7 @@ std::string done_reply(const RequestName& name, const Answer& answer) {
       write_field(out, "prompt_top_logprobs", std::span(answer.prompt_logprobs().best));
   }
   out += R"(,"usage":{)";
-  write_field(out, "prompt_tokens", answer.job().prompt.size());
+  write_field(out, "prompt_tokens", input_of(answer.job()).size());
   write_field(out, "completion_tokens", completion_tokens);
   write_field(out, "cached_tokens", answer.cached_tokens());
   out += "}}";

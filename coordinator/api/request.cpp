@@ -43,15 +43,25 @@ std::vector<int32_t> encode_enough(const text::Tokenizer& tokenizer, std::string
   return tokenizer.encode(text);
 }
 
-std::vector<int32_t> read_prompt(const Settings& settings, const text::Tokenizer& tokenizer, size_t enough,
-                                 LengthRules& rules) {
+bool is_models_end_token(const Settings& settings, int32_t token) {
+  const json ends = settings.defaults().fields.value("eos_token_id", json::array());
+  return std::find(ends.begin(), ends.end(), token) != ends.end();
+}
+
+std::vector<int32_t> read_input(const Settings& settings, const text::Tokenizer* tokenizer, size_t enough,
+                                LengthRules& rules) {
   const json* prompt = settings.find("prompt");
   if ((prompt != nullptr) == settings.requested("input_ids")) {
     refuse("a request needs exactly one of prompt and input_ids");
   }
-  if (prompt == nullptr) return settings.tokens("input_ids");
-  rules.trailing_special_tokens = tokenizer.trailing_special_tokens();
-  return encode_enough(tokenizer, prompt->get_ref<const std::string&>(), enough, rules.prompt_is_partial);
+  if (prompt == nullptr) {
+    std::vector<int32_t> tokens = settings.tokens("input_ids");
+    rules.trailing_special_tokens = !tokens.empty() && is_models_end_token(settings, tokens.back()) ? 1 : 0;
+    return tokens;
+  }
+  if (tokenizer == nullptr) refuse("prompt needs a tokenizer, and this cluster has none: send input_ids");
+  rules.trailing_special_tokens = tokenizer->trailing_special_tokens();
+  return encode_enough(*tokenizer, prompt->get_ref<const std::string&>(), enough, rules.input_is_partial);
 }
 
 void resolve_stop_strings(const Settings& settings, const Limits& limits, GenerateRequest& request) {
@@ -73,12 +83,13 @@ void resolve_stop_strings(const Settings& settings, const Limits& limits, Genera
   request.stop_strings = std::make_shared<const text::StopStrings>(strings);
 }
 
-// All but the prompt, which is the costly part and so is read last.
+// All but the input, which is the costly part and so is read last.
 GenerateRequest resolve_request(const Settings& settings, const Limits& limits) {
-  GenerateRequest request{.length_rules = resolve_length_rules(settings), .stream = settings.flag("stream")};
+  GenerateRequest request{.length_rules = resolve_length_rules(settings)};
   wire::Job& job = request.job;
   job.decoding = resolve_decoding(settings, limits);
-  job.output_count = resolve_output_count(settings, job.decoding.do_sample, limits);
+  job.output_count = resolve_output_count(settings, job.decoding, limits);
+  request.stream = settings.flag("stream") && job.decoding.num_beams == 1;
   if (request.length_rules.max_new_tokens == 0 && !job.decoding.prompt_logprobs) {
     refuse("{} must be at least 1, unless prompt_logprobs is true", settings.label("max_new_tokens"));
   }
@@ -93,8 +104,9 @@ GenerateRequest resolve_request(const Settings& settings, const Limits& limits) 
 
 uint64_t job_bytes(const wire::Job& job) {
   const wire::Decoding& decoding = job.decoding;
-  uint64_t bytes = (job.prompt.size() + decoding.end_tokens.size()) * sizeof(int32_t) +
-                   decoding.logit_bias.size() * sizeof(wire::TokenBias);
+  const size_t tokens = job.source.size() + job.prompt.size() + decoding.end_tokens.size() +
+                        decoding.suppress_tokens.size() + decoding.begin_suppress_tokens.size();
+  uint64_t bytes = tokens * sizeof(int32_t) + decoding.logit_bias.size() * sizeof(wire::TokenBias);
   for (const auto& word : decoding.bad_words)
     bytes += sizeof(std::vector<int32_t>) + word.size() * sizeof(int32_t);
   return bytes;
@@ -102,11 +114,18 @@ uint64_t job_bytes(const wire::Job& job) {
 
 }  // namespace
 
-RequestParser::RequestParser(ServedModel model, const Limits& limits)
+RequestParser::RequestParser(ServedModel model, const Limits& limits, bool load_tokenizer)
     : model_(std::move(model)),
       limits_(limits),
-      defaults_(std::make_unique<ModelDefaults>(load_model_defaults(model_.folder, model_.vocabulary_size))),
-      tokenizer_(model_.folder) {}
+      defaults_(std::make_unique<ModelDefaults>(load_model_defaults(model_.folder, model_.vocabulary_size))) {
+  if (model_.source_length > 0 && !defaults_->decoder_start_token) {
+    throw std::runtime_error(fmt::format("{}: it needs a decoder_start_token_id within the vocabulary",
+                                         (model_.folder / defaults_->file_name).string()));
+  }
+  if (load_tokenizer) {
+    tokenizer_.emplace(model_.folder);
+  }
+}
 
 RequestParser::~RequestParser() = default;
 
@@ -124,10 +143,11 @@ ParsedRequest RequestParser::parse_or_throw(std::string_view message) const {
   const json fields = parse_request_fields(message);
   const Settings settings(fields, *defaults_, model_.vocabulary_size);
   const json type = fields.value("type", json("generate"));
+  const Room room{.longest_sequence = model_.context_length, .longest_source = model_.source_length};
   if (type == "tokenize") {
     LengthRules rules = resolve_length_rules(settings);
-    std::vector<int32_t> tokens = read_prompt(settings, tokenizer_, SIZE_MAX, rules);
-    truncate_prompt(rules, kept_prompt_length(rules, tokens.size(), model_.context_length), tokens);
+    std::vector<int32_t> tokens = read_input(settings, tokenizer(), SIZE_MAX, rules);
+    truncate_input(rules, kept_input_length(rules, tokens.size(), /*beams=*/1, room), tokens);
     return TokenizedPrompt{std::move(tokens)};
   }
   if (type != "generate") {
@@ -135,20 +155,32 @@ ParsedRequest RequestParser::parse_or_throw(std::string_view message) const {
   }
 
   GenerateRequest request = resolve_request(settings, limits_);
-  std::vector<int32_t>& prompt = request.job.prompt;
-  // Twice the context, so that the tokens which a cut has disturbed are far from those that truncation keeps.
-  prompt = read_prompt(settings, tokenizer_, size_t{2} * model_.context_length, request.length_rules);
-  if (prompt.empty()) refuse("the prompt is empty: it needs at least one token");
+  if (request.stop_strings && !tokenizer_) {
+    refuse("{} needs a tokenizer, and this cluster has none", settings.label("stop"));
+  }
+  wire::Job& job = request.job;
+  const bool has_encoder = model_.source_length > 0;
+  if (has_encoder && job.decoding.prompt_logprobs) {
+    refuse(
+        "prompt_logprobs cannot be had from this model: its encoder reads the input, and predicts none of "
+        "it");
+  }
+  if (has_encoder) job.prompt = {*defaults_->decoder_start_token};
+  std::vector<int32_t>& input = has_encoder ? job.source : job.prompt;
+  // Twice what fits, so that the tokens which a cut has disturbed are far from those that truncation keeps.
+  const size_t enough = size_t{2} * std::max(model_.context_length, model_.source_length);
+  input = read_input(settings, tokenizer(), enough, request.length_rules);
+  if (input.empty()) refuse("the prompt is empty: it needs at least one token");
 
-  const Lengths lengths = resolve_lengths(request.length_rules, request.job, model_.context_length, limits_);
-  truncate_prompt(request.length_rules, lengths.prompt, prompt);
-  request.length_rules.prompt_is_partial = false;
-  if (const int32_t highest = std::ranges::max(prompt); highest >= model_.vocabulary_size) {
+  const Lengths lengths = resolve_lengths(request.length_rules, job, room, limits_);
+  truncate_input(request.length_rules, lengths.input, input);
+  request.length_rules.input_is_partial = false;
+  if (const int32_t highest = std::ranges::max(input); highest >= model_.vocabulary_size) {
     refuse("the prompt has token {}, which the tokenizer knows but the model's vocabulary of {} lacks",
            highest, model_.vocabulary_size);
   }
   request.least_room = lengths.least_room;
-  request.bytes += job_bytes(request.job);
+  request.bytes += job_bytes(job);
   return request;
 }
 

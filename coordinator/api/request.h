@@ -19,7 +19,7 @@ struct GenerateRequest {
   wire::Job job;  // Its lengths are set once a replica has been chosen.
   LengthRules length_rules;
   int32_t least_room = 0;
-  bool stream = false;
+  bool stream = false;  // Never with beams, whose outputs are not known until the end.
   std::shared_ptr<const text::StopStrings> stop_strings;  // Null if there are none.
   std::optional<std::chrono::duration<double>> timeout;
   uint64_t bytes = 0;  // An estimate of the memory that it holds.
@@ -37,13 +37,14 @@ struct ModelDefaults;
 class RequestParser {
  public:
   // Loads the tokenizer and the generation defaults. Throws std::runtime_error, naming the cause.
-  RequestParser(ServedModel model, const Limits& limits);
+  RequestParser(ServedModel model, const Limits& limits, bool load_tokenizer = true);
   ~RequestParser();
 
   // Takes a generate or a tokenize message whose outline is within the limits.
   [[nodiscard]] ParsedRequest parse(std::string_view message) const;
 
-  [[nodiscard]] const text::Tokenizer& tokenizer() const { return tokenizer_; }
+  // Null if none was loaded.
+  [[nodiscard]] const text::Tokenizer* tokenizer() const { return tokenizer_ ? &*tokenizer_ : nullptr; }
 
  private:
   [[nodiscard]] ParsedRequest parse_or_throw(std::string_view message) const;
@@ -51,7 +52,7 @@ class RequestParser {
   ServedModel model_;
   Limits limits_;
   std::unique_ptr<const ModelDefaults> defaults_;
-  text::Tokenizer tokenizer_;
+  std::optional<text::Tokenizer> tokenizer_;
 };
 
 }  // namespace shardwise::coordinator

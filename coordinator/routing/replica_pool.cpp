@@ -16,7 +16,7 @@ constexpr int kMessagesPerPoll = 256;  // Then the clients get their turn.
 constexpr uint64_t kPromptTokensPerOutput = 512;
 
 uint64_t load_of(const wire::Job& job) {
-  return job.output_count * kPromptTokensPerOutput + job.prompt.size();
+  return sequence_count(job) * kPromptTokensPerOutput + job.source.size() + job.prompt.size();
 }
 
 uint64_t random_instance() {
@@ -139,9 +139,18 @@ Clock::time_point ReplicaPool::next_deadline() const {
   return deadline;
 }
 
-std::optional<Placement> ReplicaPool::place(int32_t least_room) const {
+Room ReplicaPool::room_of(const Replica& replica) const {
+  return {.longest_sequence = std::min(replica.report.longest_sequence, options_.model.context_length),
+          .longest_source = options_.model.source_length,
+          .blocks = replica.report.load.blocks,
+          .block_tokens = replica.report.block_tokens};
+}
+
+std::optional<Placement> ReplicaPool::place(const wire::Job& job, int32_t least_room) const {
   const auto cost = [&](const Replica& replica) {
-    return std::pair(std::max(least_room - replica.report.longest_sequence, 0), replica.load);
+    const int32_t longest = room_of(replica).longest_beside(std::ssize(job.source), std::ssize(job.prompt),
+                                                            job.decoding.num_beams);
+    return std::pair(std::max(least_room - longest, 0), replica.load);
   };
   const Replica* best = nullptr;
   for (const Replica& replica : replicas_) {
@@ -149,7 +158,7 @@ std::optional<Placement> ReplicaPool::place(int32_t least_room) const {
       best = &replica;
   }
   if (best == nullptr) return std::nullopt;
-  return Placement{best->id, std::min(best->report.longest_sequence, options_.model.context_length)};
+  return Placement{best->id, room_of(*best)};
 }
 
 ReplicaPool::Replica* ReplicaPool::find_alive(ReplicaId id) {
@@ -201,11 +210,11 @@ void ReplicaPool::send(ReplicaId id, const wire::CoordinatorMessage& message) {
 bool ReplicaPool::any_alive() const { return std::ranges::any_of(replicas_, &Replica::alive); }
 
 ClusterStatus ReplicaPool::status(bool draining) const {
-  const std::optional<Placement> roomiest = place(options_.model.context_length);
+  const std::optional<Placement> roomiest = place({}, options_.model.context_length);
   ClusterStatus status{
       .ready = roomiest && !draining,
       .model = options_.model.name,
-      .longest_sequence = roomiest ? roomiest->longest_sequence : options_.model.context_length};
+      .longest_sequence = roomiest ? roomiest->room.longest_sequence : options_.model.context_length};
   for (const Replica& replica : replicas_) {
     std::string_view state = replica.report.state == ReplicaState::kReady ? "ready" : "loading";
     if (draining) state = "draining";

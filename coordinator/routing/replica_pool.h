@@ -27,7 +27,7 @@ class ReplicaObserver {
 
 struct Placement {
   ReplicaId replica = 0;
-  int32_t longest_sequence = 0;
+  Room room;
 };
 
 class ReplicaPool {
@@ -43,9 +43,9 @@ class ReplicaPool {
   void poll(ReplicaObserver& observer);
   [[nodiscard]] Clock::time_point next_deadline() const;
 
-  // The ready replica with the least load among those with this much room; failing that, the one with the
-  // most room. Nothing if none is ready.
-  [[nodiscard]] std::optional<Placement> place(int32_t least_room) const;
+  // The ready replica with the least load among those with this much room for the job; failing that, the one
+  // with the most room. Nothing if none is ready.
+  [[nodiscard]] std::optional<Placement> place(const wire::Job& job, int32_t least_room) const;
 
   // Each submitted job is later cancelled or, if its replica has ended it, released.
   void submit(ReplicaId id, const wire::Job& job);
@@ -74,6 +74,7 @@ class ReplicaPool {
     [[nodiscard]] bool alive() const { return report.state != wire::ReplicaState::kFailed; }
   };
 
+  [[nodiscard]] Room room_of(const Replica& replica) const;
   Replica* find_alive(ReplicaId id);
   Replica& join(ReplicaId id);
   void handle(const Incoming& incoming, ReplicaObserver& observer);

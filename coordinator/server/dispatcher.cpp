@@ -18,7 +18,7 @@ Dispatcher::Dispatcher(const CoordinatorOptions& options, Outbox& outbox, Replic
     : options_(options),
       outbox_(outbox),
       replicas_(replicas),
-      parser_(options.model, options.limits),
+      parser_(options.model, options.limits, options.load_tokenizer),
       parser_pool_(parser_, wakeup),
       book_(options.limits, replicas.instance()) {}
 
@@ -92,12 +92,12 @@ void Dispatcher::finish_parsing(OpenRequest& request, ParsedRequest parsed) {
 // Leaves the request waiting if no replica is ready.
 void Dispatcher::start(OpenRequest& request) {
   GenerateRequest& parsed = *request.parsed;
-  const std::optional<Placement> placement = replicas_.place(parsed.least_room);
+  const std::optional<Placement> placement = replicas_.place(parsed.job, parsed.least_room);
   if (!placement) return;
   try {
     const Lengths lengths =
-        resolve_lengths(parsed.length_rules, parsed.job, placement->longest_sequence, options_.limits);
-    truncate_prompt(parsed.length_rules, lengths.prompt, parsed.job.prompt);
+        resolve_lengths(parsed.length_rules, parsed.job, placement->room, options_.limits);
+    truncate_input(parsed.length_rules, lengths.input, input_of(parsed.job));
     parsed.job.decoding.max_new_tokens = lengths.max_new_tokens;
     parsed.job.decoding.min_new_tokens = lengths.min_new_tokens;
   } catch (const RequestError& error) {

@@ -3,10 +3,21 @@
 #include <algorithm>
 
 namespace shardwise::coordinator {
+namespace {
+
+uint64_t client_share(uint64_t limit) { return limit - limit / 2; }
+
+}  // namespace
+
+void RequestBook::check_alone(uint64_t bytes) const {
+  if (bytes <= client_share(limits_.accepted_bytes)) return;
+  refuse("the request takes {} bytes of memory, over one client's half of {}", bytes,
+         describe_limit(limits_, &Limits::accepted_bytes));
+}
 
 void RequestBook::check_share(uint64_t client, uint64_t everyone, uint64_t Limits::*limit) const {
   const uint64_t allowed = limits_.*limit;
-  if (client > allowed - allowed / 2) {
+  if (client > client_share(allowed)) {
     throw RequestError(ErrorCode::kOverloaded,
                        fmt::format("this client's requests in flight would pass half of {}",
                                    describe_limit(limits_, limit)));
@@ -25,6 +36,7 @@ OpenRequest& RequestBook::open(const ReplyTarget& target, uint64_t message_bytes
   const auto known = clients_.find(connection);
   const bool is_known = known != clients_.end();
   const uint64_t bytes = sizeof(OpenRequest) + message_bytes;
+  check_alone(bytes);
   check_share(1 + (is_known ? known->second.ids.size() : 0), 1 + requests_.size(),
               &Limits::accepted_requests);
   check_share(bytes + (is_known ? known->second.bytes : 0), bytes + bytes_, &Limits::accepted_bytes);
@@ -48,6 +60,7 @@ OpenRequest& RequestBook::open(const ReplyTarget& target, uint64_t message_bytes
 void RequestBook::set_parsed(OpenRequest& request, GenerateRequest parsed) {
   Client& client = clients_.at(request.client());
   const uint64_t bytes = sizeof(OpenRequest) + parsed.bytes;
+  check_alone(bytes);
   const uint64_t client_bytes = client.bytes - request.bytes + bytes;
   const uint64_t all_bytes = bytes_ - request.bytes + bytes;
   check_share(client_bytes, all_bytes, &Limits::accepted_bytes);

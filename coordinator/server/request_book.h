@@ -59,6 +59,8 @@ class RequestBook {
     uint64_t bytes = 0;
   };
 
+  // Of one request, which no wait would make room for.
+  void check_alone(uint64_t bytes) const;
   // Of what the client and everyone would then hold.
   void check_share(uint64_t client, uint64_t everyone, uint64_t Limits::*limit) const;
 

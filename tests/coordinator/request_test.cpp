@@ -1,9 +1,5 @@
-#include "coordinator/api/request.h"
-
-#include <fmt/core.h>
-
 #include "coordinator/api/outline.h"
-#include "tests/coordinator/harness.h"
+#include "tests/coordinator/request_fixture.h"
 
 namespace shardwise::coordinator {
 namespace {
@@ -13,51 +9,13 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-class RequestTest : public testing::Test {
- protected:
-  // `fields` is a JSON object without its braces. The prompt has five tokens unless they replace it.
-  ParsedRequest parse(const std::string& fields) {
-    return RequestParser(folder_.model(), limits_)
-        .parse(R"({"prompt": "hello")" + (fields.empty() ? "" : "," + fields) + "}");
-  }
-
-  wire::Job job(const std::string& fields, int32_t longest_sequence = kContextLength) {
-    ParsedRequest parsed = parse(fields);
-    if (const auto* error = std::get_if<RequestError>(&parsed)) throw *error;
-    auto& request = std::get<GenerateRequest>(parsed);
-    const Lengths lengths = resolve_lengths(request.length_rules, request.job, longest_sequence, limits_);
-    request.job.decoding.max_new_tokens = lengths.max_new_tokens;
-    request.job.decoding.min_new_tokens = lengths.min_new_tokens;
-    return request.job;
-  }
-
-  wire::Decoding decoding(const std::string& fields) { return job(fields).decoding; }
-
-  std::string refusal(const std::string& fields) {
-    const ParsedRequest parsed = parse(fields);
-    const auto* error = std::get_if<RequestError>(&parsed);
-    return error != nullptr && error->code() == ErrorCode::kInvalidRequest ? error->what() : "not refused";
-  }
-
-  void set_defaults(const std::string& fields) {
-    folder_.write("generation_config.json", '{' + fields + '}');
-  }
-
-  static std::string prompt_of(size_t bytes) {
-    return fmt::format(R"("prompt": "{}")", std::string(bytes, 'a'));
-  }
-
-  ModelFolder folder_;
-  Limits limits_;
-};
-
 TEST_F(RequestTest, WithoutSettingsItIsGreedyUpToTheContext) {
   const wire::Job plain = job(R"("top_k": null, "messages": null)");
   EXPECT_EQ(plain.prompt, tokens_of("hello"));
   EXPECT_FALSE(plain.decoding.do_sample);
   EXPECT_EQ(plain.decoding.max_new_tokens, kContextLength - 5);
   EXPECT_THAT(plain.decoding.end_tokens, ElementsAre(kEndToken));
-  EXPECT_EQ(job("", 64).decoding.max_new_tokens, 59);
+  EXPECT_EQ(job("", {64}).decoding.max_new_tokens, 59);
 }
 
 TEST_F(RequestTest, TheGenerationConfigReplacesTheConfigAndYieldsToTheRequest) {
@@ -121,7 +79,7 @@ TEST_F(RequestTest, ALongPromptIsRefusedOrTruncated) {
 
 TEST(Truncation, KeepsTheFinalSpecialToken) {
   std::vector<int32_t> prompt = {1, 2, 3, 4, kEndToken};
-  truncate_prompt({.trailing_special_tokens = 1}, 3, prompt);
+  truncate_input({.trailing_special_tokens = 1}, 3, prompt);
   EXPECT_THAT(prompt, ElementsAre(1, 2, kEndToken));
 }
 
@@ -136,10 +94,11 @@ TEST_F(RequestTest, BeamSettingsWithoutBeamsAreHarmless) {
 }
 
 TEST_F(RequestTest, AModelsRuleThatWeDoNotApplyIsNeverIgnored) {
-  set_defaults(R"("num_beams": 4, "typical_p": 0.5, "eta_cutoff": 0.0, "guidance_scale": null)");
-  EXPECT_THAT(refusal(""), HasSubstr("num_beams (from the model's generation_config.json) is 4"));
-  EXPECT_EQ(refusal(R"("num_beams": 1)"), "not refused");
-  EXPECT_THAT(refusal(R"("num_beams": 1, "do_sample": true)"), HasSubstr("typical_p = 0.5"));
+  set_defaults(R"("typical_p": 0.5, "eta_cutoff": 0.0, "guidance_scale": null)");
+  EXPECT_EQ(refusal(""), "not refused");
+  EXPECT_THAT(refusal(R"("do_sample": true)"), HasSubstr("typical_p = 0.5"));
+  set_defaults(R"("encoder_no_repeat_ngram_size": 3)");
+  EXPECT_THAT(refusal(""), HasSubstr("encoder_no_repeat_ngram_size = 3"));
 }
 
 TEST_F(RequestTest, ABadGenerationConfigIsNamed) {
@@ -164,7 +123,6 @@ TEST_F(RequestTest, ARefusalNamesItsCause) {
       {R"("prompt": null, "input_ids": [300])", "outside the vocabulary"},
       {R"("messages": [])", "not supported yet"},
       {R"("adapter": "a")", "not supported yet"},
-      {R"("num_beams": 2)", "not supported yet"},
       {R"("max_new_tokens": 0)", "unless prompt_logprobs"},
       {R"("max_new_tokens": -1)", "max_new_tokens must be at least"},
       {R"("max_new_tokens": 2.5)", "must be an integer"},

@@ -49,8 +49,18 @@ TEST_F(Unruly, AMessagePastALimitIsRefusedUnderItsId) {
   EXPECT_TRUE(is_error(deep, "invalid_request", "--max-request-depth"));
   EXPECT_EQ(deep["id"], "b");
   EXPECT_TRUE(is_error(client_->ask({{"id", std::string(5000, 'a')}}), "invalid_request", "--max-id-size"));
-  EXPECT_TRUE(
-      is_error(client_->ask({{"prompt", std::string(60'000, 'a')}}), "overloaded", "--max-request-memory"));
+  EXPECT_TRUE(is_error(client_->ask({{"prompt", std::string(60'000, 'a')}}), "invalid_request",
+                       "--max-request-memory"));
+}
+
+TEST_F(Unruly, TheAutomatonOfStopStringsCountsAsMemoryInFlight) {
+  options_.limits.accepted_bytes = 60'000;
+  start();
+  // Each message is 1 kB, and its automaton 17 kB.
+  const json request = {{"prompt", "a"}, {"stop", std::string(1000, 'b')}};
+  client_->send(request);
+  replica_->next_job();
+  EXPECT_TRUE(is_error(client_->ask(request), "overloaded", "--max-request-memory"));
 }
 
 std::string mutated_request(std::mt19937& random) {
