@@ -51,6 +51,7 @@ class Leader {
                     .state = wire::ReplicaState::kReady,
                     .precision = std::string(name_of(model_.precision)),
                     .longest_sequence = engine_->longest_sequence(),
+                    .block_tokens = kernels::kBlockTokens,
                     .ranks = model_.ranks,
                     .load = engine_->load()});
   }
