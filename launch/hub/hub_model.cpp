@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "launch/hub/listings.h"
 
@@ -11,11 +12,25 @@ namespace shardwise::launch {
 namespace {
 
 constexpr const char* kConfig = "config.json";
-constexpr const char* kWeights = "model.safetensors";
-constexpr const char* kWeightIndex = "model.safetensors.index.json";
-constexpr std::array kTextFiles = {"generation_config.json",  "tokenizer.json",
+constexpr const char* kTokenizer = "tokenizer.json";
+constexpr std::array kTextFiles = {"generation_config.json",  kTokenizer,
                                    "tokenizer_config.json",   "added_tokens.json",
                                    "special_tokens_map.json", "chat_template.jinja"};
+
+// What stands in for tokenizer.json. A model that lacks a row's first file needs none of the row.
+using TokenizerParts = std::array<std::string_view, 4>;
+constexpr TokenizerParts kTokenizerParts[] = {{"spiece.model"},
+                                              {"tokenizer.model"},
+                                              {"source.spm", "target.spm", "vocab.json", "target_vocab.json"},
+                                              {"merges.txt", "vocab.json"}};
+
+// In the order in which a folder's are preferred.
+constexpr std::array kWeightFiles = {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin",
+                                     "pytorch_model.bin.index.json"};
+
+std::set<std::string> shards_of(const std::filesystem::path& weight_file) {
+  return weight_file.extension() == ".json" ? read_shard_names(weight_file) : std::set<std::string>();
+}
 
 }  // namespace
 
@@ -41,37 +56,45 @@ HubModel::HubModel(HubSettings settings, std::string name, std::string revision,
 }
 
 bool HubModel::has_weights() const {
-  if (has(kWeights)) return true;
-  return has(kWeightIndex) && std::ranges::all_of(read_shard_names(folder() / kWeightIndex),
-                                                  [&](const std::string& shard) { return has(shard); });
+  const auto is_here = [&](const std::string& file) { return has(file); };
+  const auto* file = std::ranges::find_if(kWeightFiles, is_here);
+  return file != kWeightFiles.end() && std::ranges::all_of(shards_of(folder() / *file), is_here);
 }
 
 void HubModel::fetch_text_files() {
   if (settings_.offline) return;
-  for (const char* file : kTextFiles) {
-    try {
-      fetch(file, is_usable_offline_ ? 1 : Downloader::kAttempts);
-    } catch (const std::runtime_error& error) {
-      if (!is_usable_offline_) throw;
-      spdlog::warn("using the cached {} without {}: {}", name_, file, error.what());
-      return;
+  const int attempts = is_usable_offline_ ? 1 : Downloader::kAttempts;
+  try {
+    for (const char* file : kTextFiles) fetch(file, attempts);
+    if (!has(kTokenizer)) fetch_tokenizer_parts(attempts);
+  } catch (const std::runtime_error& error) {
+    if (!is_usable_offline_) throw;
+    spdlog::warn("using the cached {} as it is: {}", name_, error.what());
+  }
+}
+
+void HubModel::fetch_tokenizer_parts(int attempts) {
+  const auto is_cached = [&](const TokenizerParts& parts) { return has(std::string(parts.front())); };
+  // transformers caches the parts of one kind, and never asks about the other kinds.
+  const bool knows_kind = trusts_cache_ && std::ranges::any_of(kTokenizerParts, is_cached);
+  for (const TokenizerParts& parts : kTokenizerParts) {
+    if (knows_kind ? !is_cached(parts) : !fetch(std::string(parts.front()), attempts)) continue;
+    for (const std::string_view file : std::span(parts).subspan(1)) {
+      if (!file.empty()) fetch(std::string(file), attempts);
     }
   }
 }
 
 void HubModel::fetch_weights() {
   if (is_usable_offline_ && has_weights()) return;
-  if (!fetch(kWeights)) {
-    if (!fetch(kWeightIndex)) {
-      throw std::runtime_error(
-          fmt::format("{} has neither {} nor {}; other weight formats are not supported yet", name_, kWeights,
-                      kWeightIndex));
-    }
-    for (const std::string& shard : read_shard_names(folder() / kWeightIndex)) {
-      if (!fetch(shard)) {
-        throw std::runtime_error(fmt::format("{} lacks {}, which its {} names", name_, shard, kWeightIndex));
-      }
-    }
+  const auto* file = std::ranges::find_if(kWeightFiles, [&](const char* name) { return fetch(name); });
+  if (file == kWeightFiles.end()) {
+    throw std::runtime_error(
+        fmt::format("{} has neither model.safetensors nor pytorch_model.bin, whole or in shards", name_));
+  }
+  for (const std::string& shard : shards_of(folder() / *file)) {
+    if (!fetch(shard))
+      throw std::runtime_error(fmt::format("{} lacks {}, which its {} names", name_, shard, *file));
   }
   cache_.record_commit(revision_, commit_);
 }

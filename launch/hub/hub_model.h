@@ -25,6 +25,7 @@ class HubModel {
 
  private:
   void pin_latest_commit();
+  void fetch_tokenizer_parts(int attempts);
   [[nodiscard]] bool has(const std::string& file) const;
   // Whether the model has the file.
   bool fetch(const std::string& file, int attempts = Downloader::kAttempts);

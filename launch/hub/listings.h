@@ -7,7 +7,7 @@
 
 namespace shardwise::launch {
 
-// The files that a safetensors index names. Throws on a malformed index, or a name that leaves its folder.
+// The files that an index of weights names. Throws on a malformed index, or a name that leaves its folder.
 std::set<std::string> read_shard_names(const std::filesystem::path& index);
 
 // Whether huggingface_hub has saved this list of a commit's files, and `file` is not among them.

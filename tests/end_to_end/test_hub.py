@@ -1,5 +1,6 @@
 """Downloads, and the cache that they share with huggingface_hub."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -20,6 +21,55 @@ def test_only_the_needed_files_are_fetched_and_all_from_one_commit(hub, tiny_mod
     hub.commits[commit] |= {"consolidated.safetensors": b"x", "pytorch_model.bin": b"x", "README.md": b"x"}
     assert contents(download("--revision", "refs/pr/1")) == contents(sharded)
     assert {request.revision for request in hub.requests[1:]} == {commit}
+
+
+def publish_with(hub, folder, removed, added):
+    files = hub.commits[hub.publish(folder)]
+    del files[removed]
+    files |= added
+    return files
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["spiece.model"],
+        ["tokenizer.model"],
+        ["source.spm", "target.spm", "vocab.json", "target_vocab.json"],
+        ["vocab.json", "merges.txt"],
+    ],
+)
+def test_a_tokenizers_parts_are_fetched_only_without_tokenizer_json(hub, tiny_llama, parts):
+    added = {name: name.encode() for name in parts}
+    hub.commits[hub.branches["main"]] |= added
+    assert contents(download()) == contents(tiny_llama)
+    files = publish_with(hub, tiny_llama, "tokenizer.json", added)
+    assert contents(download()) == files
+
+
+SHARD = "pytorch_model-00001-of-00001.bin"
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        {"pytorch_model.bin": b"x"},
+        {"pytorch_model.bin.index.json": json.dumps({"weight_map": {"a": SHARD}}).encode(), SHARD: b"x"},
+    ],
+)
+def test_an_old_repository_is_fetched_whole_and_then_costs_no_request(hub, tiny_llama, weights):
+    files = publish_with(hub, tiny_llama, WEIGHTS, weights | {"spiece.model": b"y"})
+    del files["tokenizer.json"]
+    expected = dict(files)
+    files["training_args.bin"] = b"z"
+    folder = download()
+    assert contents(folder) == expected
+    # transformers would not have asked about these.
+    for file in ("tokenizer.model", "source.spm", "merges.txt"):
+        (folder.parents[1] / ".no_exist" / folder.name / file).unlink()
+    hub.requests.clear()
+    assert_fails(generate(), str(folder))
+    assert hub.requests == []
 
 
 def test_huggingface_hub_reads_our_cache(hub, tiny_llama, tmp_path):
