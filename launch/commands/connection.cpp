@@ -6,6 +6,10 @@ namespace shardwise::launch {
 
 using nlohmann::json;
 
+bool is_quiet(const Settings& settings) {
+  return settings.log_level == "error" || settings.log_level == "off";
+}
+
 Connection::Connection(const Settings& settings, const json& planned_request) {
   if (!settings.connect) {
     cluster_ = std::make_unique<LocalCluster>(settings, LocalCluster::Audience::kThisProcess,
@@ -25,9 +29,21 @@ json Connection::receive() {
     kept_.pop_front();
   }
   if (reply.at("type") != "error") return reply;
-  // Our own cluster is stopping, and knows more of the reason than its reply does.
-  if (cluster_ && reply.at("code") == "unavailable") cluster_->wait_until_stopped();
+  if (reply.at("code") == "unavailable") throw_unavailable(reply.at("message"));
   throw std::runtime_error(reply.at("message").get<std::string>());
+}
+
+std::optional<json> Connection::poll(std::chrono::milliseconds wait, int descriptor) {
+  const bool has_stopped = cluster_ && cluster_->has_stopped();
+  // Its last replies may still be on their way.
+  std::optional<json> reply = client_->receive(wait, has_stopped ? -1 : descriptor);
+  if (!reply && has_stopped) throw std::runtime_error("the coordinator has stopped");
+  return reply;
+}
+
+void Connection::throw_unavailable(const std::string& message) {
+  if (cluster_) cluster_->wait_until_stopped();
+  throw std::runtime_error(message);
 }
 
 json Connection::status() {
@@ -47,9 +63,7 @@ json Connection::receive_from_socket() {
   // A reply ends the wait at once. The limit is for a request that a stopping coordinator never read.
   constexpr std::chrono::milliseconds kWait{200};
   for (;;) {
-    const bool has_stopped = cluster_ && cluster_->has_stopped();
-    if (std::optional<json> reply = client_->receive(kWait)) return std::move(*reply);
-    if (has_stopped) throw std::runtime_error("the coordinator has stopped");
+    if (std::optional<json> reply = poll(kWait)) return std::move(*reply);
   }
 }
 

@@ -14,6 +14,9 @@ namespace shardwise::launch {
 
 class LocalCluster;
 
+// Whether timings and progress are unwanted.
+bool is_quiet(const Settings& settings);
+
 class Connection {
  public:
   // A `planned_request` that the model must refuse is refused before any weights are downloaded.
@@ -21,8 +24,13 @@ class Connection {
   ~Connection();
 
   void send(const nlohmann::json& message) { client_->send(message); }
+  void send_text(std::string message) { client_->send_text(std::move(message)); }
   // The next reply. An error reply is thrown.
   nlohmann::json receive();
+  // The next reply, even an error. Nothing if `wait` passes, or `descriptor` can be read, before it comes.
+  std::optional<nlohmann::json> poll(std::chrono::milliseconds wait, int descriptor = -1);
+  // Throws the message of an `unavailable` error, or the better one that our own cluster has.
+  [[noreturn]] void throw_unavailable(const std::string& message);
   // Replies that come before this one are kept for receive().
   nlohmann::json status();
 

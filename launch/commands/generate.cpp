@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "launch/batch/batch.h"
 #include "launch/commands/commands.h"
 #include "launch/commands/connection.h"
 #include "launch/commands/request_flags.h"
@@ -29,9 +30,10 @@ std::string describe_timings(const Timeline& times, const json& usage) {
   if (times.loaded) line = fmt::format("ready in {:.2f} s; ", Seconds(*times.loaded - times.start).count());
   const Clock::time_point begun = std::max(times.sent, times.loaded.value_or(times.sent));
   const size_t generated = usage.at("completion_tokens");
-  line += fmt::format("{} prompt tokens, first token in {:.0f} ms; {} generated",
-                      usage.at("prompt_tokens").get<size_t>(),
-                      1e3 * Seconds(times.first_reply - begun).count(), generated);
+  line +=
+      fmt::format("{} prompt tokens, {} in {:.0f} ms; {} generated", usage.at("prompt_tokens").get<size_t>(),
+                  times.tokens_in_first_reply > 0 ? "first token" : "answer",
+                  1e3 * Seconds(times.first_reply - begun).count(), generated);
   if (times.tokens_in_first_reply > 0 && generated > times.tokens_in_first_reply) {
     const auto later_tokens = static_cast<double>(generated - times.tokens_in_first_reply);
     line +=
@@ -73,6 +75,7 @@ class TextStream {
 }  // namespace
 
 void run_generate(const Settings& settings) {
+  if (settings.batch.input) return run_batch(settings);
   Timeline times{.start = Clock::now()};
   json request = build_request(*settings.prompt, settings.generation);
   check_without_model(request, settings);
@@ -80,7 +83,6 @@ void run_generate(const Settings& settings) {
   const bool streams_text = !prints_reply && request.value("stream", true);
   // Deltas time the first token even where they are not shown.
   request["stream"] = true;
-  const bool is_quiet = settings.log_level == "error" || settings.log_level == "off";
 
   Connection connection(settings, request);
   times.sent = Clock::now();
@@ -89,8 +91,10 @@ void run_generate(const Settings& settings) {
   times.first_reply = Clock::now();
   times.tokens_in_first_reply = reply.value("token_ids", json::array()).size();
   times.loaded = connection.ready_time();
-  if (!settings.connect && !is_quiet) print_replica(connection);
+  if (!settings.connect && !is_quiet(settings)) print_replica(connection);
 
+  // A beam search sends no deltas.
+  const bool has_streamed = streams_text && reply.at("type") == "delta";
   TextStream text;
   for (; reply.at("type") == "delta"; reply = connection.receive()) {
     if (streams_text && reply.at("index") == 0) text.write(reply.at("text"));
@@ -98,13 +102,13 @@ void run_generate(const Settings& settings) {
   times.done = Clock::now();
   // The model's own defaults may have asked for several outputs.
   if (prints_reply || reply.at("outputs").size() > 1) {
-    if (streams_text) text.end_line();
+    if (has_streamed) text.end_line();
     text.write(reply.dump());
-  } else if (!streams_text) {
+  } else if (!has_streamed) {
     text.write(reply.at("outputs").at(0).at("text"));
   }
   text.end_line();
-  if (!is_quiet) fmt::print(stderr, "{}\n", describe_timings(times, reply.at("usage")));
+  if (!is_quiet(settings)) fmt::print(stderr, "{}\n", describe_timings(times, reply.at("usage")));
 }
 
 }  // namespace shardwise::launch

@@ -1,6 +1,7 @@
 #include "launch/commands/request_flags.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "coordinator/api/decoding_rules.h"
@@ -84,12 +85,46 @@ void apply_flag(FieldKind kind, const std::string& text, json& value) {
   }
 }
 
+// Those of a model that would take the request, if any would: what the request leaves out suits what it
+// gives.
+json lenient_defaults(const json& request) {
+  const json groups = request.value("num_beam_groups", json(1));
+  const json outputs = request.value("num_return_sequences", json(1));
+  if (groups > 1) {
+    const double beams =
+        std::ceil(std::max(outputs.get<double>(), 1.0) / groups.get<double>()) * groups.get<double>();
+    return {{"num_beams", beams}, {"diversity_penalty", 1}};
+  }
+  const bool is_greedy = !request.value("do_sample", request.value("temperature", 1.0) != 0);
+  if (!is_greedy) return {{"do_sample", true}};
+  return {{"num_beams", std::max(outputs, json(1))}};
+}
+
 }  // namespace
 
 std::string flag_of(std::string_view field) {
   std::string flag = "--" + std::string(field);
   std::ranges::replace(flag, '_', '-');
   return flag;
+}
+
+OptionGroup batch_options(Settings& settings) {
+  BatchFiles& batch = settings.batch;
+  return {"Batch files",
+          {{"--input", "FILE", "A .jsonl of requests, or text with a prompt on each line; - is stdin",
+            [&](const std::string& path) {
+              if (settings.prompt) throw UsageError("give PROMPT or --input, not both");
+              batch.input = path;
+            }},
+           {"--output", "FILE", "Where the replies go, one on each line (default: stdout)",
+            [&](const std::string& path) {
+              if (!batch.input) throw UsageError("--output needs --input");
+              batch.output = path;
+            }},
+           {"--resume", "", "Go on after the replies that --output already has", [&](const std::string&) {
+              if (batch.output == "-") throw UsageError("--resume needs --input and an --output file");
+              batch.resume = true;
+            }}}};
 }
 
 json build_request(const std::string& prompt, const std::vector<GenerationFlag>& flags) {
@@ -112,12 +147,11 @@ void check_without_model(const json& request, const Settings& settings) {
   if (settings.connect) {
     for (const auto& limit : coordinator::limit_flags()) limits.*limit.field = INT32_MAX;
   }
-  // The most lenient model samples by default, and has every token.
-  const coordinator::ModelDefaults defaults{.fields = {{"do_sample", true}}};
   try {
     const json fields = coordinator::parse_request_fields(request.dump());
+    const coordinator::ModelDefaults defaults{.fields = lenient_defaults(fields)};
     const coordinator::Settings rules(fields, defaults, /*vocabulary_size=*/INT32_MAX);
-    resolve_output_count(rules, resolve_decoding(rules, limits).do_sample, limits);
+    resolve_output_count(rules, resolve_decoding(rules, limits), limits);
   } catch (const coordinator::RequestError& error) {
     throw UsageError(error.what());
   }
