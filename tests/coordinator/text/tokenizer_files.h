@@ -63,6 +63,17 @@ inline TokenizerFile qwen_style() {
       .merges = R"([["a", "a"], ["Ġ", "Ġ"]])"};
 }
 
+inline TokenizerFile t5_style() {
+  return {.normalizer = R"({"type": "Sequence", "normalizers": [{"type": "Strip", "strip_left": false},
+              {"type": "Precompiled", "precompiled_charsmap": "BAAAAAAAAAA="}]})",
+          .pre_tokenizer = R"({"type": "Metaspace", "replacement": "▁"})",
+          .post_processor = R"({"type": "RobertaProcessing", "cls": ["<s>", 0], "sep": ["</s>", 1]})",
+          .decoder = R"({"type": "Metaspace", "replacement": "▁"})",
+          .options = R"("type": "Unigram", "unk_id": 2)",
+          .vocab = R"([["<s>", 0], ["</s>", 0.0], ["<unk>", 0.0], ["▁", -2.5], ["a", -3], ["aa", -4e0]])",
+          .merges = "null"};
+}
+
 class TokenizerFolderTest : public testing::Test {
  protected:
   TokenizerFolderTest() {

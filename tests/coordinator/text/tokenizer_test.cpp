@@ -95,6 +95,12 @@ TEST_F(TokenizerTest, RefusesHostileFiles) {
   expect_refusal({.vocab = R"({"a": 4000000000})"}, R"(the id of "a" must be)");
   expect_refusal({.vocab = R"({"a": -1})"}, R"(the id of "a" must be)");
   expect_refusal({.vocab = R"({"a": 0, "b": 0})"}, "id 0 twice");
+  for (const char* vocab :
+       {R"([["a"]])", R"([["a", 1, 2]])", R"([[1, "a"]])", R"(["a", 1])", R"([["a", [1]]])"})
+    expect_refusal({.options = R"("type": "Unigram")", .vocab = vocab}, "is not a piece and its score");
+  expect_refusal({.options = R"("unk_id": 1)", .vocab = R"([["a", 1]])"}, "unk_id is not in the vocabulary");
+  expect_refusal({.vocab = R"({"a": 0}, "vocab": [["a", 1]])"}, "two vocabularies");
+  expect_refusal({.normalizer = R"({"type": "Precompiled", "precompiled_charsmap": "?"})"}, "is not base64");
   expect_refusal({.merges = R"(["a b", "b c"])"}, R"(merge 2 needs "bc")");
   expect_refusal({.merges = R"([["a", "b", "c"]])"}, "merge 1 is not a pair");
   expect_refusal({.merges = R"(["ab"])"}, "merge 1 is not a pair");
@@ -124,6 +130,8 @@ TEST_F(TokenizerTest, EncodesLongRuns) {
   const Tokenizer qwen = load(qwen_style());
   EXPECT_EQ(qwen.encode(repeat("aa", kPairs)), std::vector<int32_t>(kPairs, 5));
   EXPECT_EQ(qwen.encode(repeat("  ", kPairs)), std::vector<int32_t>(kPairs, 6));
+  // With the marker before the pairs, and a special token at each end.
+  EXPECT_EQ(load(t5_style()).encode(repeat("aa", kPairs)).size(), kPairs + 3);
   // Two marks that NFC must reorder. Of their bytes, the vocabulary has only the first.
   EXPECT_EQ(qwen.encode(repeat("\u0301\u0316", kPairs)), std::vector<int32_t>(2 * kPairs, 7));
   EXPECT_EQ(load(llama2_style()).encode(repeat(" a", kPairs).substr(1), false),
