@@ -34,11 +34,12 @@ Directory read_end_record(ByteReader& record) {
 }
 
 Directory find_directory(std::string_view file) {
-  constexpr size_t kLongestEndRecord = 22 + 65535;  // with its comment
+  constexpr size_t kEndRecordSize = 22;
+  constexpr size_t kLongestEndRecord = kEndRecordSize + 65535;  // with its comment
   constexpr size_t kLocatorSize = 20;
   const size_t tail = file.size() - std::min(file.size(), kLongestEndRecord);
   const size_t found = file.substr(tail).rfind(kEndRecord);
-  if (found == std::string_view::npos)
+  if (found == std::string_view::npos || tail + found + kEndRecordSize > file.size())
     throw std::runtime_error("it is cut short: the zip directory at its end is missing");
   const size_t end = tail + found;
   if (end < kLocatorSize || !file.substr(end - kLocatorSize).starts_with(kZip64Locator)) {
