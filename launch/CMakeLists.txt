@@ -16,9 +16,9 @@ shardwise_library(shardwise_startup
 target_compile_definitions(shardwise_startup PRIVATE SHARDWISE_VERSION="${PROJECT_VERSION}")
 
 shardwise_library(shardwise_launcher
-  FOLDERS commands supervisor
+  FOLDERS batch commands supervisor
   PUBLIC shardwise_startup nlohmann_json::nlohmann_json
-  PRIVATE shardwise_client shardwise_coordinator Threads::Threads)
+  PRIVATE shardwise_client shardwise_coordinator shardwise_model shardwise_resources spdlog::spdlog Threads::Threads)
 target_compile_definitions(shardwise_launcher
   PRIVATE SHARDWISE_LOOPBACK_LIBRARY="$<TARGET_FILE_NAME:shardwise-loopback>")
 
@@ -28,3 +28,5 @@ add_dependencies(shardwise shardwise-loopback)
 
 add_executable(shardwise-worker worker_main.cpp)
 target_link_libraries(shardwise-worker PRIVATE shardwise_startup shardwise_worker)
+
+set_target_properties(shardwise shardwise-worker PROPERTIES BUILD_RPATH $ORIGIN)

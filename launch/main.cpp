@@ -7,6 +7,7 @@
 #include "launch/cli/values.h"
 #include "launch/commands/commands.h"
 #include "launch/commands/launcher_options.h"
+#include "launch/commands/request_flags.h"
 #include "launch/system/logging.h"
 #include "launch/system/signals.h"
 #include "launch/system/standard_output.h"
@@ -38,8 +39,8 @@ std::vector<OptionGroup> joined(std::vector<OptionGroup> first, const std::vecto
 }
 
 // For a command that takes either MODEL or --connect. The options of its own cluster must follow that one.
-std::vector<OptionGroup> unless_connected(Settings& settings) {
-  std::vector<OptionGroup> groups = local_cluster_options(settings);
+std::vector<OptionGroup> unless_connected(Settings& settings, const std::vector<OptionGroup>& more = {}) {
+  std::vector<OptionGroup> groups = joined(local_cluster_options(settings), more);
   for (OptionGroup& group : groups) {
     for (Option& option : group.options) {
       option.apply = [&settings, apply = option.apply](const std::string& text) {
@@ -80,14 +81,13 @@ Command generate_command(Settings& settings) {
            model,
            {"Options",
             {prompt, json_option(settings, "Print the final reply as JSON"), log_level_option(settings)}},
-           {"",
-            {unsupported_option("--chat", ""), unsupported_option("--input", "FILE"),
-             unsupported_option("--output", "FILE"), unsupported_option("--resume", "")}},
+           batch_options(settings),
+           {"", {unsupported_option("--chat", "")}},
            generation_options(settings)},
           unless_connected(settings)),
       .run = [&] {
         require_model_or_connection(settings);
-        require(settings.prompt.has_value(), "PROMPT");
+        require(settings.prompt || settings.batch.input, "PROMPT or --input");
         return start(settings, Lifetime::kOneTask, run_generate);
       }};
 }
@@ -160,13 +160,34 @@ Command bench_command(Settings& settings) {
               {{"Options", {connect_option(settings)}},
                model_options(settings),
                bench_options(settings),
-               {"Options", {json_option(settings, "Print the figures as JSON"), log_level_option(settings)}},
-               {"", {unsupported_option("--random-weights", "")}}},
-              unless_connected(settings)),
+               {"Options", {json_option(settings, "Print the figures as JSON"), log_level_option(settings)}}},
+              unless_connected(settings, {{"Replica", {random_weights_option(settings)}}})),
           .run = [&] {
             require_model_or_connection(settings);
             return start(settings, Lifetime::kOneTask, run_bench);
           }};
+}
+
+Command plan_command(Settings& settings) {
+  return {
+      .name = "plan",
+      .description = "Show what each rank would hold, and whether it fits, from config.json alone",
+      .examples = "Example:\n  shardwise plan meta-llama/Llama-2-13b-hf --assume-gpus 4x16G",
+      .groups = {model_options(settings),
+                 plan_options(settings),
+                 {"Options", {json_option(settings, "Print the plan as JSON"), log_level_option(settings)}},
+                 {"Replica", {ranks_option(settings)}},
+                 replica_options(settings),
+                 unsupported_replica_options(),
+                 {"", {unsupported_option("--replicas", "N", "1")}}},
+      .run = [&] {
+        require(!settings.model.name.empty(), "MODEL");
+        const worker::ReplicaOptions& replica = settings.rank.replica;
+        if (settings.plan.gpus && (replica.device == worker::Device::kCpu || !replica.gpus.empty())) {
+          throw UsageError("--assume-gpus goes with neither --device cpu nor --gpus");
+        }
+        return start(settings, Lifetime::kOneTask, run_plan);
+      }};
 }
 
 Command unsupported_command(const std::string& name) {
@@ -184,8 +205,7 @@ Command program(Settings& settings) {
       .run = []() -> int { throw UsageError("a command is required, such as generate or serve"); },
       .subcommands = {generate_command(settings), serve_command(settings), coordinator_command(settings),
                       status_command(settings), download_command(settings), bench_command(settings),
-                      unsupported_command("chat"), unsupported_command("plan"),
-                      unsupported_command("drain")}};
+                      plan_command(settings), unsupported_command("chat"), unsupported_command("drain")}};
 }
 
 }  // namespace

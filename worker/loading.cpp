@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "kernels/cpu/cpu_backend.h"
+#include "worker/devices/rank_device.h"
 #include "worker/rank_messages.h"
 #include "worker/resources/cgroup.h"
 #include "worker/resources/cores.h"
@@ -28,23 +28,24 @@ void on_every_rank(collectives::Group& group, const Stage& stage) {
     throw LoadFailure(fmt::format("rank {}: {}", first - failures.begin(), *first));
 }
 
-std::unique_ptr<kernels::Backend> make_backend(const ReplicaOptions& options, int32_t cores,
-                                               kernels::Reducer& reducer) {
-  if (options.device == Device::kCuda)
-    throw std::runtime_error("this build has no CUDA backend: use --device cpu");
-  return kernels::cpu::make_backend(kernels::cpu::choose_instruction_set(), options.threads.value_or(cores),
-                                    reducer);
+std::unique_ptr<TensorSource> open_tensors(const std::filesystem::path& folder, const ModelSpec& spec,
+                                           const ReplicaOptions& options) {
+  if (options.random_weights) return std::make_unique<RandomTensors>(spec.stated_type);
+  return std::make_unique<CheckpointTensors>(folder);
 }
 
 std::vector<RankSurvey> survey_ranks(const LoadedModel& model, const kernels::Shard& shard,
-                                     collectives::Group& group) {
+                                     const RankDevice& device, collectives::Group& group) {
+  const kernels::DeviceDescription description = model.backend->describe();
   const RankSurvey own{.fingerprint = model.fingerprint,
                        .pid = getpid(),
-                       .device = model.backend->describe(),
-                       .memory = {host_name(), available_memory(), model.backend->footprint(shard)}};
+                       .device = description,
+                       .memory = {host_name(), description.free_memory.value_or(available_memory()),
+                                  model.backend->footprint(shard)}};
   std::vector<RankSurvey> surveys;
   for (const std::string& bytes : group.all_gather(serialise(own))) {
     surveys.push_back(deserialise<RankSurvey>(bytes));
+    surveys.back().memory.gpu = device.gpu_of(static_cast<int32_t>(surveys.size() - 1));
     if (surveys.back().fingerprint != surveys.front().fingerprint) {
       throw LoadFailure(fmt::format("rank {} has another model than rank 0", surveys.size() - 1));
     }
@@ -64,19 +65,22 @@ wire::RankReport report_of(const RankSurvey& survey, int32_t blocks) {
 
 }  // namespace
 
-LoadedModel load_model(const RankOptions& options, collectives::Group& group) {
+void load_model(const RankOptions& options, collectives::Group& group, LoadedModel& model) {
   const int32_t cores = claim_cores(group);
-  LoadedModel model;
-  std::optional<CheckpointTensors> tensors;
-  kernels::Shard shard{.workspace = kernels::Workspace(0)};
+  RankDevice device(options.replica, group);
+  on_every_rank(group, [&] { device.search(); });
+  on_every_rank(group, [&] { device.claim(); });
+  on_every_rank(group, [&] { model.backend = device.make_backend(cores); });
 
+  std::unique_ptr<TensorSource> tensors;
+  kernels::Shard shard{.workspace = kernels::Workspace(0)};
   on_every_rank(group, [&] {
-    model.backend = make_backend(options.replica, cores, group);
     const std::filesystem::path folder = options.find_model_folder();
     const ModelSpec spec = read_model_spec(folder, options.replica.max_context);
     const int32_t step_rows = model.backend->describe().step_rows;
+    tensors = open_tensors(folder, spec, options.replica);
     Model built = build_model(
-        spec, tensors.emplace(folder), group.rank(), group.size(),
+        spec, *tensors, group.rank(), group.size(),
         {.precision = options.replica.dtype,
          .step_rows = step_rows,
          .activation_type = [&](kernels::DType type) { return model.backend->activation_type(type); }});
@@ -90,7 +94,7 @@ LoadedModel load_model(const RankOptions& options, collectives::Group& group) {
                     .step_rows = step_rows};
   });
 
-  const std::vector<RankSurvey> surveys = survey_ranks(model, shard, group);
+  const std::vector<RankSurvey> surveys = survey_ranks(model, shard, device, group);
   on_every_rank(group, [&] {
     std::vector<RankMemory> memories;
     for (const RankSurvey& survey : surveys) memories.push_back(survey.memory);
@@ -100,7 +104,6 @@ LoadedModel load_model(const RankOptions& options, collectives::Group& group) {
     model.limits.block_count = cache.blocks;
     for (const RankSurvey& survey : surveys) model.ranks.push_back(report_of(survey, cache.blocks));
   });
-  return model;
 }
 
 }  // namespace shardwise::worker

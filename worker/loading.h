@@ -27,6 +27,7 @@ class LoadFailure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-LoadedModel load_model(const RankOptions& options, collectives::Group& group);
+// Fills a model of the caller's, so that a failure does not destroy its backend.
+void load_model(const RankOptions& options, collectives::Group& group, LoadedModel& model);
 
 }  // namespace shardwise::worker

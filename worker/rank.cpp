@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "worker/leader.h"
 #include "worker/replica_executor.h"
@@ -12,9 +13,7 @@
 namespace shardwise::worker {
 namespace {
 
-int load_and_serve(const RankOptions& options, collectives::Group& group,
-                   std::optional<CoordinatorLink>& link) {
-  LoadedModel model = load_model(options, group);
+int serve(LoadedModel& model, collectives::Group& group, std::optional<CoordinatorLink>& link) {
   ReplicaExecutor executor(model, group);
   if (!group.is_leader()) {
     executor.follow();
@@ -37,18 +36,23 @@ int run_rank(const RankOptions& options) {
   // A rank that outlived its mpirun would wait for its peers for ever.
   if (collectives::launched_as_rank()) prctl(PR_SET_PDEATHSIG, SIGKILL);
   undo_default_binding();
-  const std::unique_ptr<collectives::Group> group = collectives::join_group();
+  std::unique_ptr<collectives::Group> group = collectives::join_group();
   std::optional<CoordinatorLink> link;
+  // After a failure the GPU may be stuck, and freeing its memory would wait for ever. So the model lies
+  // outside the block that unwinds, and no handler returns.
+  LoadedModel model;
   try {
     if (group->is_leader()) link.emplace(options.coordinator, options.orphan_timeout);
-    return load_and_serve(options, *group, link);
+    load_model(options, *group, model);
+    return serve(model, *group, link);
   } catch (const LoadFailure& failure) {
     if (group->is_leader()) report_failure(link, failure.what());
-    return 1;
+    group.reset();
+    std::_Exit(1);
   } catch (const std::exception& error) {
     report_failure(link, fmt::format("rank {} failed: {}", group->rank(), error.what()));
     group->abort();
-    return 1;
+    std::_Exit(1);
   }
 }
 

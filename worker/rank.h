@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "kernels/dtype.h"
 
@@ -17,11 +18,14 @@ enum class Device : uint8_t { kAuto, kCpu, kCuda };
 // How a replica runs its model. A field left empty is chosen from the machine and the checkpoint.
 struct ReplicaOptions {
   Device device = Device::kAuto;
+  std::vector<int32_t> gpus;                      // Those of each host that its ranks take in turn.
+  std::chrono::duration<double> gpu_timeout{60};  // For any one wait on a GPU or on NCCL.
+  bool random_weights = false;                    // Seeded ones, in place of a checkpoint.
   std::optional<kernels::DType> dtype;
   std::optional<int32_t> threads;     // Per rank.
   std::optional<uint64_t> kv_memory;  // Bytes per rank.
   std::optional<int32_t> max_context;
-  double memory_fraction = 0.9;  // The share of the host's available memory that its ranks may take.
+  double memory_fraction = 0.9;  // The share of a host's or a GPU's available memory that ranks may take.
   bool commit_kv_memory = true;  // Start a little later, so that the first requests wait for no page faults.
 };
 
@@ -34,7 +38,7 @@ struct RankOptions {
 };
 
 // Returns the exit status. Without mpirun or Slurm around it, the process is a replica of one rank.
-// A failure is reported to the coordinator, logged, and ends every rank.
+// A failure is reported to the coordinator and logged, and ends the process of every rank.
 int run_rank(const RankOptions& options);
 
 }  // namespace shardwise::worker

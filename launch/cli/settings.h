@@ -31,6 +31,22 @@ struct BenchShape {
   int32_t streams = 16;
 };
 
+struct BatchFiles {
+  std::optional<std::string> input;  // "-" is stdin.
+  std::string output = "-";          // And here stdout.
+  bool resume = false;
+};
+
+struct AssumedGpus {
+  int32_t count = 0;
+  uint64_t memory = 0;  // Of each.
+};
+
+struct PlanAssumptions {
+  std::optional<AssumedGpus> gpus;
+  std::optional<double> bandwidth;  // Bytes a second, of each GPU or of the host.
+};
+
 struct Settings {
   ModelReference model;
   std::optional<std::string> connect;
@@ -48,7 +64,9 @@ struct Settings {
 
   std::optional<std::string> prompt;
   std::vector<GenerationFlag> generation;
+  BatchFiles batch;
   BenchShape bench;
+  PlanAssumptions plan;
 };
 
 }  // namespace shardwise::launch

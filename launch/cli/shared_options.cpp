@@ -10,10 +10,12 @@ constexpr int64_t kMostThreads = 1024;
 constexpr double kLongestTimeout = 1e6;
 
 worker::Device parse_device(const std::string& text) {
-  if (parse_choice(text, {"auto", "cpu", "cuda"}) == "cuda") {
-    throw std::invalid_argument("cuda is not supported yet");
-  }
+  if (parse_choice(text, {"auto", "cpu", "cuda"}) == "cuda") return worker::Device::kCuda;
   return text == "cpu" ? worker::Device::kCpu : worker::Device::kAuto;
+}
+
+std::chrono::duration<double> parse_timeout(const std::string& text) {
+  return std::chrono::duration<double>(parse_positive(text, kLongestTimeout));
 }
 
 std::optional<kernels::DType> parse_dtype(const std::string& text) {
@@ -51,12 +53,27 @@ Option speculate_option() {
           }};
 }
 
+Option random_weights_option(Settings& settings) {
+  return {"--random-weights", "", "Make up the weights, so that MODEL needs only its config.json",
+          [&](const std::string&) {
+            settings.rank.replica.random_weights = true;
+            settings.worker_arguments.emplace_back("--random-weights");
+          }};
+}
+
 OptionGroup replica_options(Settings& settings) {
   worker::ReplicaOptions& replica = settings.rank.replica;
   OptionGroup group{
       "Replica",
-      {{"--device", "auto|cpu", "Where the model runs",
+      {{"--device", "auto|cpu|cuda", "Where the model runs (default: on the GPUs, if there are any)",
         [&](const std::string& text) { replica.device = parse_device(text); }},
+       {"--gpus", "LIST", "The GPUs that ranks take in turn, such as 0,1 (default: all)",
+        [&](const std::string& text) {
+          if (replica.device == worker::Device::kCpu) throw std::invalid_argument("--device is cpu");
+          replica.gpus = parse_indices(text);
+        }},
+       {"--gpu-timeout", "SECONDS", "Longest wait for a GPU, or for its peers (default: 60)",
+        [&](const std::string& text) { replica.gpu_timeout = parse_timeout(text); }},
        {"--threads", "N", "Threads per rank (default: its share of the cores)",
         [&](const std::string& text) { replica.threads = parse_count(text, kMostThreads); }},
        {"--dtype", "auto|f32|f16|bf16", "Precision of the arithmetic (default: the checkpoint's)",
@@ -67,9 +84,7 @@ OptionGroup replica_options(Settings& settings) {
        {"--memory-fraction", "SHARE", "Share of the available memory that the ranks may take (default: 0.9)",
         [&](const std::string& text) { replica.memory_fraction = parse_positive(text, 1); }},
        {"--orphan-timeout", "SECONDS", "How long ranks wait for a silent coordinator (default: 30)",
-        [&](const std::string& text) {
-          settings.rank.orphan_timeout = std::chrono::duration<double>(parse_positive(text, kLongestTimeout));
-        }},
+        [&](const std::string& text) { settings.rank.orphan_timeout = parse_timeout(text); }},
        speculate_option()}};
 
   // The launcher hands these to its workers as it got them.
@@ -94,7 +109,7 @@ Option unsupported_option(const std::string& name, const std::string& value_name
 
 OptionGroup unsupported_replica_options() {
   OptionGroup group{"", {unsupported_option("--stages", "N", "1")}};
-  for (const char* name : {"--gpus", "--quantize", "--adapter", "--draft", "--cluster-key-file"}) {
+  for (const char* name : {"--quantize", "--adapter", "--draft", "--cluster-key-file"}) {
     group.options.push_back(unsupported_option(name, "VALUE"));
   }
   return group;

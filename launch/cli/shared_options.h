@@ -12,6 +12,7 @@ OptionGroup model_options(Settings& settings);
 Option log_level_option(Settings& settings);
 Option max_context_option(Settings& settings);
 Option speculate_option();
+Option random_weights_option(Settings& settings);
 OptionGroup replica_options(Settings& settings);
 
 // An option of the interface that accepts at most the one value which changes nothing.

@@ -50,6 +50,18 @@ double parse_positive(std::string_view text, double most) {
   return number;
 }
 
+std::vector<int32_t> parse_indices(std::string_view text) {
+  std::vector<int32_t> indices;
+  for (size_t begin = 0; begin <= text.size();) {
+    const size_t end = std::min(text.find(',', begin), text.size());
+    const int32_t index = whole_text_as<int32_t>(text.substr(begin, end - begin)).value_or(-1);
+    if (index < 0 || std::ranges::count(indices, index) > 0) refuse(text, "different numbers, such as 0,1");
+    indices.push_back(index);
+    begin = end + 1;
+  }
+  return indices;
+}
+
 std::string parse_choice(const std::string& text, std::initializer_list<std::string_view> choices) {
   if (std::ranges::find(choices, text) == choices.end()) {
     refuse(text, fmt::format("one of {}", fmt::join(choices, ", ")));

@@ -4,12 +4,16 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <functional>
+#include <numeric>
 #include <random>
 
 #include "launch/commands/commands.h"
 #include "launch/commands/connection.h"
 #include "launch/commands/read_bandwidth.h"
 #include "launch/commands/status_text.h"
+#include "launch/hub/model_config.h"
+#include "launch/supervisor/placement.h"
 #include "launch/system/standard_output.h"
 
 namespace shardwise::launch {
@@ -29,22 +33,35 @@ struct Lap {
 };
 
 json bench_request(const std::vector<int32_t>& prompt, int32_t output_tokens) {
-  return {{"input_ids", prompt}, {"max_new_tokens", output_tokens}, {"do_sample", false},
-          {"ignore_eos", true},  {"num_return_sequences", 1},       {"stream", true}};
+  return {{"input_ids", prompt},       {"max_new_tokens", output_tokens},
+          {"do_sample", false},        {"num_beams", 1},
+          {"num_beam_groups", 1},      {"ignore_eos", true},
+          {"num_return_sequences", 1}, {"stream", true}};
 }
 
-// Prompts are random tokens of an ordinary text, so that any vocabulary has them and no cache does.
+// Those of an ordinary text, which any vocabulary has.
+std::vector<int32_t> english_tokens(Connection& connection) {
+  connection.send(
+      {{"type", "tokenize"},
+       {"prompt",
+        "Rivers carry water from high ground to the sea, and most old towns grew up where one "
+        "could be crossed. Boats brought grain, wool and salt; mills took their power from it."}});
+  auto tokens = connection.receive().at("token_ids").get<std::vector<int32_t>>();
+  if (tokens.empty()) throw std::runtime_error("the model's tokenizer gave no tokens for English text");
+  return tokens;
+}
+
+std::vector<int32_t> whole_vocabulary(const ModelReference& model) {
+  std::vector<int32_t> tokens(worker::inspect_model(find_config(model)).vocabulary_size);
+  std::iota(tokens.begin(), tokens.end(), 0);
+  return tokens;
+}
+
+// Prompts are drawn at random from `tokens`, so that no cache has them.
 class LoadGenerator {
  public:
-  LoadGenerator(Connection& connection, const BenchShape& shape) : connection_(connection), shape_(shape) {
-    connection_.send(
-        {{"type", "tokenize"},
-         {"prompt",
-          "Rivers carry water from high ground to the sea, and most old towns grew up where one "
-          "could be crossed. Boats brought grain, wool and salt; mills took their power from it."}});
-    tokens_ = connection_.receive().at("token_ids").get<std::vector<int32_t>>();
-    if (tokens_.empty()) throw std::runtime_error("the model's tokenizer gave no tokens for English text");
-  }
+  LoadGenerator(Connection& connection, const BenchShape& shape, std::vector<int32_t> tokens)
+      : connection_(connection), shape_(shape), tokens_(std::move(tokens)) {}
 
   Lap run(int streams, int32_t output_tokens) {
     const Clock::time_point start = Clock::now();
@@ -98,7 +115,9 @@ Figures measure(const Settings& settings) {
   const BenchShape& shape = settings.bench;
   Connection connection(settings,
                         bench_request(std::vector<int32_t>(shape.prompt_tokens), shape.output_tokens));
-  LoadGenerator load(connection, shape);
+  LoadGenerator load(
+      connection, shape,
+      settings.rank.replica.random_weights ? whole_vocabulary(settings.model) : english_tokens(connection));
   load.run(1, 1);  // Waits for the weights, and warms the caches.
 
   std::vector<double> first_token_seconds;
@@ -126,7 +145,27 @@ bool runs_on_our_cores(const json& rank) {
   return rank.at("host") == host.data() && rank.at("device") == "cpu";
 }
 
-nlohmann::ordered_json build_report(const BenchShape& shape, const Figures& figures) {
+// Decoding streams neither an encoder nor an untied embedding table. Of a cluster that is not our own, we do
+// not know how large those are.
+double streamed_share(const Settings& settings) {
+  if (settings.connect) return 1;
+  const worker::RankPlan whole =
+      plan_replica(find_config(settings.model), {}, worker::Machine{}, 1).ranks.front();
+  return static_cast<double>(whole.streamed_bytes) / static_cast<double>(whole.memory.footprint.weights);
+}
+
+// Bytes a second over all the ranks: measured on our own cores, and nominal on our own GPUs.
+std::optional<double> memory_bandwidth(const Settings& settings, const json& ranks, int threads) {
+  if (std::all_of(ranks.begin(), ranks.end(), runs_on_our_cores)) return measure_read_bandwidth(threads);
+  if (settings.connect) return std::nullopt;
+  std::vector<worker::Gpu> gpus = this_machine(settings.rank.replica).gpus;
+  gpus.resize(ranks.size());
+  return std::transform_reduce(gpus.begin(), gpus.end(), 0.0, std::plus(),
+                               std::mem_fn(&worker::Gpu::bandwidth));
+}
+
+nlohmann::ordered_json build_report(const Settings& settings, const Figures& figures) {
+  const BenchShape& shape = settings.bench;
   const json& ranks = figures.replica.at("ranks");
   uint64_t weight_bytes = 0;
   int threads = 0;
@@ -134,7 +173,8 @@ nlohmann::ordered_json build_report(const BenchShape& shape, const Figures& figu
     weight_bytes += rank.at("weight_bytes").get<uint64_t>();
     threads += rank.at("threads").get<int>();
   }
-  nlohmann::ordered_json report = {{"ranks", ranks.size()},
+  nlohmann::ordered_json report = {{"device", ranks.front().at("device") == "cpu" ? "cpu" : "cuda"},
+                                   {"ranks", ranks.size()},
                                    {"threads", threads},
                                    {"weight_bytes", weight_bytes},
                                    {"prompt_tokens", shape.prompt_tokens},
@@ -143,13 +183,13 @@ nlohmann::ordered_json build_report(const BenchShape& shape, const Figures& figu
                                    {"first_token_seconds", figures.first_token_seconds},
                                    {"tokens_per_second", figures.tokens_per_second}};
   if (!figures.token_seconds) return report;
-  const double weight_rate = static_cast<double>(weight_bytes) / *figures.token_seconds;
+  const double weight_rate =
+      streamed_share(settings) * static_cast<double>(weight_bytes) / *figures.token_seconds;
   report["token_seconds"] = *figures.token_seconds;
   report["weight_bytes_per_second"] = weight_rate;
-  if (std::all_of(ranks.begin(), ranks.end(), runs_on_our_cores)) {
-    const double bandwidth = measure_read_bandwidth(threads);
-    report["memory_bytes_per_second"] = bandwidth;
-    report["bandwidth_share"] = weight_rate / bandwidth;
+  if (const std::optional<double> bandwidth = memory_bandwidth(settings, ranks, threads)) {
+    report["memory_bytes_per_second"] = *bandwidth;
+    report["bandwidth_share"] = weight_rate / *bandwidth;
   }
   return report;
 }
@@ -163,8 +203,9 @@ std::string describe_report(const nlohmann::ordered_json& report) {
                         1e3 * figure("token_seconds"), 1 / figure("token_seconds"));
     text += fmt::format("Bandwidth    {:.1f} GB/s of weights", figure("weight_bytes_per_second") / 1e9);
     if (report.contains("bandwidth_share")) {
-      text += fmt::format(", {:.0f}% of the {:.1f} GB/s that memory gives", 100 * figure("bandwidth_share"),
-                          figure("memory_bytes_per_second") / 1e9);
+      text += fmt::format(", {:.0f}% of the {:.1f} GB/s that {}", 100 * figure("bandwidth_share"),
+                          figure("memory_bytes_per_second") / 1e9,
+                          report.at("device") == "cpu" ? "memory gives" : "the GPUs are rated at");
     }
     text += "\n";
   }
@@ -177,7 +218,7 @@ std::string describe_report(const nlohmann::ordered_json& report) {
 void run_bench(const Settings& settings) {
   // Our own cluster has given back its memory by the time the bandwidth is measured.
   const Figures figures = measure(settings);
-  const nlohmann::ordered_json report = build_report(settings.bench, figures);
+  const nlohmann::ordered_json report = build_report(settings, figures);
   write_output(settings.json ? report.dump() + "\n"
                              : summarise_replica(figures.replica) + "\n" + describe_report(report));
 }

@@ -10,6 +10,7 @@ void run_serve(const Settings& settings);
 void run_coordinator(const Settings& settings);
 void run_status(const Settings& settings);
 void run_download(const Settings& settings);
+void run_plan(const Settings& settings);
 void run_bench(const Settings& settings);
 
 }  // namespace shardwise::launch

@@ -17,6 +17,18 @@ using coordinator::LimitUnit;
 
 constexpr int64_t kMostBenchTokens = 1 << 20;
 constexpr int64_t kMostBenchStreams = 4096;
+constexpr int64_t kMostAssumedGpus = 4096;
+
+AssumedGpus parse_gpus(std::string_view text) {
+  const size_t times = text.find_first_of("xX");
+  const bool has_unit =
+      times != std::string_view::npos && text.find_last_of("MGTmgt") != std::string_view::npos;
+  if (!has_unit) {
+    throw std::invalid_argument(fmt::format("expected a count and a size, such as 4x16G, got '{}'", text));
+  }
+  return {static_cast<int32_t>(parse_count(text.substr(0, times), kMostAssumedGpus)),
+          parse_size(text.substr(times + 1))};
+}
 
 const char* value_name_of(FieldKind kind) {
   switch (kind) {
@@ -115,14 +127,25 @@ OptionGroup bench_options(Settings& settings) {
            count("--streams", "Requests at once, for throughput", shape.streams, kMostBenchStreams)}};
 }
 
+OptionGroup plan_options(Settings& settings) {
+  return {"Options",
+          {{"--assume-gpus", "NxSIZE", "Plan for GPUs such as 4x16G, and not for this machine",
+            [&](const std::string& text) { settings.plan.gpus = parse_gpus(text); }},
+           {"--assume-bandwidth", "GB/S", "Memory bandwidth of each GPU, or of the host, such as 900",
+            [&](const std::string& text) { settings.plan.bandwidth = 1e9 * parse_positive(text, 1e6); }}}};
+}
+
+Option ranks_option(Settings& settings) {
+  return {"--ranks", "N", "Processes that share the model (default: to suit the GPUs, or one per NUMA node)",
+          [&](const std::string& text) { settings.ranks = parse_count(text); }};
+}
+
 OptionGroup unsupported_coordinator_options() {
   return {"", {unsupported_option("--chat-template", "FILE"), unsupported_option("--api-key", "KEY")}};
 }
 
 std::vector<OptionGroup> local_cluster_options(Settings& settings) {
-  const Option ranks{"--ranks", "N", "Processes that share the model (default: one per NUMA node)",
-                     [&](const std::string& text) { settings.ranks = parse_count(text); }};
-  return {{"Replica", {ranks}},
+  return {{"Replica", {ranks_option(settings)}},
           replica_options(settings),
           limit_options(settings),
           unsupported_replica_options(),

@@ -14,6 +14,8 @@ OptionGroup listener_options(Settings& settings);
 OptionGroup limit_options(Settings& settings);
 OptionGroup generation_options(Settings& settings);
 OptionGroup bench_options(Settings& settings);
+OptionGroup plan_options(Settings& settings);
+Option ranks_option(Settings& settings);
 OptionGroup unsupported_coordinator_options();
 
 // All that shapes a cluster which the command starts itself.

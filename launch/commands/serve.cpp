@@ -30,7 +30,7 @@ void run_serve(const Settings& settings) {
 
 void run_coordinator(const Settings& settings) {
   const ModelFiles files(settings.model, ModelUse::kText);
-  coordinator::CoordinatorOptions options = coordinator_options(settings, files);
+  coordinator::CoordinatorOptions options = coordinator_options(settings, files.folder());
   options.worker_endpoint = settings.workers;
   options.on_replica_ready = [] { spdlog::info("a replica is ready"); };
   options.on_replica_failed = [](const std::string& reason) {

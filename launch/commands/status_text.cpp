@@ -1,6 +1,7 @@
 #include "launch/commands/status_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 
@@ -20,6 +21,13 @@ std::string describe_compute(const json& rank) {
                      rank.at("device").get<std::string>(), rank.at("kernels").get<std::string>());
 }
 
+std::string describe_devices(const json& ranks) {
+  if (ranks.at(0).at("device") == "cpu") return "of " + describe_compute(ranks.at(0));
+  std::vector<std::string> devices;
+  for (const json& rank : ranks) devices.push_back(rank.at("device"));
+  return fmt::format("on {} ({})", fmt::join(devices, ", "), ranks.at(0).at("kernels").get<std::string>());
+}
+
 std::string describe_memory(const json& rank) {
   return fmt::format("{} of weights and {} of KV cache", format_size(rank.at("weight_bytes")),
                      format_size(rank.at("kv_bytes")));
@@ -29,8 +37,8 @@ std::string describe_memory(const json& rank) {
 
 std::string summarise_replica(const json& replica) {
   const json& ranks = replica.at("ranks");
-  return fmt::format("{} of {}, {}; {}{}; up to {} tokens", counted(ranks.size(), "rank"),
-                     describe_compute(ranks.at(0)), replica.at("precision").get<std::string>(),
+  return fmt::format("{} {}, {}; {}{}; up to {} tokens", counted(ranks.size(), "rank"),
+                     describe_devices(ranks), replica.at("precision").get<std::string>(),
                      describe_memory(ranks.at(0)), ranks.size() > 1 ? " on rank 0" : "",
                      replica.at("longest_sequence").get<int>());
 }

@@ -2,29 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <csignal>
 #include <cstdio>
 
 #include "coordinator/api/request.h"
+#include "launch/hub/model_config.h"
+#include "launch/supervisor/placement.h"
 #include "launch/supervisor/replica_command.h"
-#include "launch/system/topology.h"
 
 namespace shardwise::launch {
 namespace {
 
 // A replica's exit and the coordinator's word of it come within this of each other, in either order.
 constexpr std::chrono::seconds kExitDelay{1};
-
-int choose_ranks(const Settings& settings, const worker::ModelSummary& model) {
-  if (!settings.ranks) return std::min(count_available_numa_nodes(), model.query_heads);
-  if (*settings.ranks > model.query_heads) {
-    throw std::runtime_error(
-        fmt::format("--ranks {} is too many: {} has {} query heads, and each rank needs one", *settings.ranks,
-                    settings.model.name, model.query_heads));
-  }
-  return *settings.ranks;
-}
 
 void check_request(const coordinator::CoordinatorOptions& options, const std::string& request) {
   const auto parsed = coordinator::RequestParser(options.model, options.limits).parse(request);
@@ -33,17 +23,19 @@ void check_request(const coordinator::CoordinatorOptions& options, const std::st
 
 }  // namespace
 
-coordinator::CoordinatorOptions coordinator_options(const Settings& settings, const ModelFiles& files) {
-  const worker::ModelSummary& model = files.summary();
-  const int32_t max_context = settings.rank.replica.max_context.value_or(model.context_length);
+coordinator::CoordinatorOptions coordinator_options(const Settings& settings,
+                                                    const std::filesystem::path& folder) {
+  const worker::ModelSummary model = worker::inspect_model(folder, settings.rank.replica.max_context);
   return {.model = {.name = settings.model.name,
-                    .folder = files.folder(),
+                    .folder = folder,
                     .vocabulary_size = model.vocabulary_size,
-                    .context_length = std::min(model.context_length, max_context),
-                    .fingerprint = model.fingerprint},
+                    .context_length = model.context_length,
+                    .fingerprint = model.fingerprint,
+                    .source_length = model.source_length},
           .client_endpoint = settings.listen,
           .allow_remote = settings.allow_remote,
-          .limits = settings.limits};
+          .limits = settings.limits,
+          .load_tokenizer = !settings.rank.replica.random_weights};
 }
 
 void stop_on_signal(coordinator::Coordinator& coordinator, int signal) {
@@ -55,21 +47,24 @@ void stop_on_signal(coordinator::Coordinator& coordinator, int signal) {
 }
 
 LocalCluster::LocalCluster(const Settings& settings, Audience audience, const std::string& planned_request) {
-  ModelFiles files(settings.model, ModelUse::kRun);
-  const int ranks = choose_ranks(settings, files.summary());
-  coordinator::CoordinatorOptions options = coordinator_options(settings, files);
+  std::optional<ModelFiles> files;
+  if (!settings.rank.replica.random_weights) files.emplace(settings.model, ModelUse::kRun);
+  const std::filesystem::path model = files ? files->folder() : find_config(settings.model);
+  const bool needs_download = files && files->needs_download();
+  const int ranks = place_replica(settings, model, needs_download);
+  coordinator::CoordinatorOptions options = coordinator_options(settings, model);
   const auto use_folder = [&](const RunFolder& folder) {
     options.worker_endpoint = folder.endpoint("workers");
     if (audience == Audience::kThisProcess) options.client_endpoint = folder.endpoint("clients");
   };
-  if (files.needs_download()) {
+  if (needs_download) {
     // A port in use or a tokenizer that we cannot read should not cost a download.
     const RunFolder trial_folder;
     use_folder(trial_folder);
     const coordinator::Coordinator trial(options);
     if (!planned_request.empty()) check_request(options, planned_request);
   }
-  files.fetch_weights();
+  if (files) files->fetch_weights();
 
   // Signals and the replica's exit wait for the coordinator to exist.
   const std::lock_guard lock(mutex_);
@@ -78,8 +73,13 @@ LocalCluster::LocalCluster(const Settings& settings, Audience audience, const st
     if (coordinator_) stop_on_signal(*coordinator_, signal);
   });
   use_folder(folder_.emplace());
+  if (!files) {
+    // The coordinator reads a folder, and the file may have any name.
+    options.model.folder = folder_->path();
+    create_symlink(model, folder_->path() / "config.json");
+  }
   // The ranks load their weights while the coordinator loads the tokenizer.
-  start_replica(settings, files, ranks);
+  start_replica(settings, model, ranks);
   options.on_replica_ready = [this] {
     const std::lock_guard lock(mutex_);
     ready_time_ = std::chrono::steady_clock::now();
@@ -124,12 +124,14 @@ void LocalCluster::wait_until_stopped() {
   throw_if_failed(lock);
 }
 
-void LocalCluster::start_replica(const Settings& settings, const ModelFiles& files, int ranks) {
+void LocalCluster::start_replica(const Settings& settings, const std::filesystem::path& model, int ranks) {
   // A rank's error explains a failure, whatever the log shows.
   const std::string log_level = settings.log_level == "off" ? "error" : settings.log_level;
-  std::vector<std::string> arguments = {files.folder(), "--coordinator=" + folder_->endpoint("workers"),
+  std::vector<std::string> arguments = {model, "--coordinator=" + folder_->endpoint("workers"),
                                         "--log-level=" + log_level};
   arguments.insert(arguments.end(), settings.worker_arguments.begin(), settings.worker_arguments.end());
+  // One prompt touches little of the cache, and would wait for all of it.
+  if (settings.prompt) arguments.emplace_back("--lazy-kv-memory");
 
   output_.emplace(/*is_mpirun=*/ranks > 1, /*shows_errors=*/log_level == "info" || log_level == "debug");
   const auto on_output = [this](std::string_view line) {

@@ -20,7 +20,8 @@
 namespace shardwise::launch {
 
 // Without the worker endpoint and the callbacks.
-coordinator::CoordinatorOptions coordinator_options(const Settings& settings, const ModelFiles& files);
+coordinator::CoordinatorOptions coordinator_options(const Settings& settings,
+                                                    const std::filesystem::path& folder);
 
 // SIGTERM drains, and Ctrl-C aborts.
 void stop_on_signal(coordinator::Coordinator& coordinator, int signal);
@@ -44,7 +45,7 @@ class LocalCluster {
   void wait_until_stopped();
 
  private:
-  void start_replica(const Settings& settings, const ModelFiles& files, int ranks);
+  void start_replica(const Settings& settings, const std::filesystem::path& model, int ranks);
   void run_coordinator();
   void on_replica_exit(ChildExit ending);
   void throw_if_failed(std::unique_lock<std::mutex>& lock);
