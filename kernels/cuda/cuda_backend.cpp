@@ -50,9 +50,7 @@ class CudaBackend final : public Backend {
     return cuda::activation_type(architecture_, precision);
   }
 
-  [[nodiscard]] Footprint footprint(const Shard& shard) const override {
-    return cuda::footprint(shard, architecture_);
-  }
+  [[nodiscard]] Footprint footprint(const Shard& shard) const override { return cuda::footprint(shard); }
 
   void load(const Shard& shard, const CacheSize& cache) override {
     shard_.emplace(shard, cache.blocks, architecture_, options_.threads, stream_);

@@ -27,6 +27,7 @@ void Head::answer(const TopCandidates& op, const Questions& questions, Answers& 
     multiplier_.multiply({.rows = chunk.outputs.size(),
                           .input = shard_.view(op.input).from(chunk.outputs.begin),
                           .matrix = shard_.matrix(op.head),
+                          .bias = shard_.vector(op.bias),
                           .output = logits});
     all.first_output = chunk.outputs.begin;
     search(chunk.queries, all);

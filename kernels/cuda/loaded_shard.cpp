@@ -9,7 +9,7 @@ LoadedShard::LoadedShard(const Shard& shard, int32_t blocks, int32_t architectur
     : architecture_(architecture),
       most_rows_(shard.workspace.rows()),
       attention_(shard.attention),
-      layout_(shard, architecture),
+      layout_(shard),
       cache_(DeviceCache::of(shard.attention)),
       memory_(allocate_on_device(layout_.bytes)),
       cache_memory_(allocate_on_device(blocks * cache_.block_bytes())) {

@@ -18,6 +18,7 @@ void OpLauncher::operator()(const AddNorm& op) const {
   launch_rows(AddNormArguments{.residual = shard.view(op.residual),
                                .addend = shard.view(op.addend),
                                .norm = resolve(op.norm),
+                               .replaces_residual = op.replaces_residual,
                                .output = shard.view(op.output)},
               count(op.rows), stream);
 }
@@ -55,20 +56,23 @@ void OpLauncher::operator()(const RotateAndStore& op) const {
 }
 
 void OpLauncher::operator()(const Attention& op) const {
+  const DeviceItems& items = op.keys == Attention::Keys::kPast ? step.past : step.source;
   AttentionArguments arguments{
-      .items = step.flash_items,
-      .item_count = step.flash_item_count,
+      .items = items.flash,
+      .item_count = items.flash_count,
       .block_tables = step.block_tables,
       .cache = shard.cache(),
       .layer = op.layer,
       .scale = op.scale,
       .window = op.window,
+      .bias_table = op.bias ? shard.vector(op.bias->table) : nullptr,
+      .bias_reach = op.bias ? op.bias->reach : 0,
       .projections = shard.view(op.projections),
       .output = shard.view(op.output),
       .partials = reinterpret_cast<float*>(shard.at(shard.layout().attention_partials))};
   launch_flash_attention(arguments, stream);
-  arguments.items = step.split_items;
-  arguments.item_count = step.split_item_count;
+  arguments.items = items.split;
+  arguments.item_count = items.split_count;
   // A multiprocessor has registers for about three of these blocks at once.
   launch_split_attention(arguments, 3 * multiprocessors, stream);
 }

@@ -29,9 +29,12 @@ StepUploader::StepUploader(const LoadedShard& shard, const Stream& stream)
 DeviceStep StepUploader::upload(const Batch& batch) {
   find_places(batch, places_);
   output_rows_ = batch.output_rows;
-  plan_attention(batch);
   const bool decodes_only = !batch.sequences.empty() && batch.sequences.size() == batch.tokens.size();
-  if (decodes_only) pad_to_bucket();
+  if (decodes_only) {
+    // A padding row runs token 0, and neither writes nor reads the cache.
+    places_.resize(std::min<size_t>(bucket_for(places_.size()), shard_.most_rows()));
+    output_rows_.resize(places_.size());
+  }
   make_room(batch);
 
   // The arrays whose sizes vary within a bucket come last.
@@ -39,12 +42,10 @@ DeviceStep StepUploader::upload(const Batch& batch) {
   const DeviceStep step{.decodes_only = decodes_only,
                         .rows = static_cast<int32_t>(places_.size()),
                         .outputs = static_cast<int32_t>(output_rows_.size()),
-                        .split_item_count = static_cast<int32_t>(split_items_.size()),
-                        .flash_item_count = static_cast<int32_t>(flash_items_.size()),
                         .places = parcel_.add(places_),
                         .output_rows = parcel_.add(output_rows_),
-                        .split_items = parcel_.add(split_items_),
-                        .flash_items = parcel_.add(flash_items_),
+                        .past = add_items(batch.sequences, decodes_only),
+                        .source = add_items(batch.sources, decodes_only),
                         .block_copies = copies,
                         .block_tables = parcel_.add(batch.block_tables)};
   *parcel_.on_host(copies) = {parcel_.add(batch.block_copies),
@@ -53,22 +54,19 @@ DeviceStep StepUploader::upload(const Batch& batch) {
   return step;
 }
 
-void StepUploader::plan_attention(const Batch& batch) {
+template <typename Run>
+DeviceItems StepUploader::add_items(const std::vector<Run>& runs, bool decodes_only) {
   split_items_.clear();
   flash_items_.clear();
-  for (const SequenceRows& sequence : batch.sequences) {
-    const bool flash = has_flash_attention_ && sequence.row_count > 1;
-    add_attention_items(sequence, shard_.attention(), flash ? kFlashQueries : kSplitQueries,
+  for (const Run& run : runs) {
+    const bool flash = has_flash_attention_ && !decodes_only && run.row_count > 1;
+    add_attention_items(run, shard_.attention(), flash ? kFlashQueries : kSplitQueries,
                         flash ? flash_items_ : split_items_);
   }
-}
-
-// A padding row runs token 0, and neither writes nor reads the cache.
-void StepUploader::pad_to_bucket() {
-  const size_t bucket = std::min<size_t>(bucket_for(places_.size()), shard_.most_rows());
-  places_.resize(bucket);
-  output_rows_.resize(bucket);
-  split_items_.resize(bucket * items_per_token_);
+  // As many as there could be, however the rows are grouped by source.
+  if (decodes_only && !runs.empty()) split_items_.resize(places_.size() * items_per_token_);
+  return {parcel_.add(split_items_), parcel_.add(flash_items_), static_cast<int32_t>(split_items_.size()),
+          static_cast<int32_t>(flash_items_.size())};
 }
 
 // A move voids the graphs, and NCCL needs every rank to capture at the same step. So the part that differs
@@ -83,7 +81,7 @@ void StepUploader::make_room(const Batch& batch) {
   const size_t rows = shard_.most_rows();
   parcel_.start(Parcel::room_for<BlockCopyList>(1) + Parcel::room_for<RowPlace>(rows) +
                 Parcel::room_for<int32_t>(rows) +
-                Parcel::room_for<AttentionItem>(rows * items_per_token_ + 1) + table_room_);
+                2 * Parcel::room_for<AttentionItem>(rows * items_per_token_ + 1) + table_room_);
 }
 
 }  // namespace shardwise::kernels::cuda

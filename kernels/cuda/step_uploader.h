@@ -7,17 +7,25 @@
 
 namespace shardwise::kernels::cuda {
 
+// The items of one kind of attention, by the kernel that takes them.
+struct DeviceItems {
+  const AttentionItem* split = nullptr;
+  const AttentionItem* flash = nullptr;
+  int32_t split_count = 0;
+  int32_t flash_count = 0;
+
+  bool operator==(const DeviceItems&) const = default;
+};
+
 // All that a launch takes from the batch. If it is equal for two batches, a graph of one can run the other.
 struct DeviceStep {
   bool decodes_only = false;  // Every sequence has one row. The counts below are then padded to a bucket.
   int32_t rows = 0;
   int32_t outputs = 0;
-  int32_t split_item_count = 0;
-  int32_t flash_item_count = 0;
   const RowPlace* places = nullptr;
   const int32_t* output_rows = nullptr;
-  const AttentionItem* split_items = nullptr;
-  const AttentionItem* flash_items = nullptr;
+  DeviceItems past;
+  DeviceItems source;
   const BlockCopyList* block_copies = nullptr;
   const int32_t* block_tables = nullptr;
 
@@ -34,8 +42,8 @@ class StepUploader {
   [[nodiscard]] int32_t moves() const { return moves_; }
 
  private:
-  void plan_attention(const Batch& batch);
-  void pad_to_bucket();
+  template <typename Run>
+  DeviceItems add_items(const std::vector<Run>& runs, bool decodes_only);
   void make_room(const Batch& batch);
 
   const LoadedShard& shard_;

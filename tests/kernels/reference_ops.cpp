@@ -61,9 +61,10 @@ Vector rotate(const Vector& head, int position, const Vector& frequencies, doubl
   return output;
 }
 
-Vector attend(const Vector& query, const Table& keys, const Table& values, double scale) {
+Vector attend(const Vector& query, const Table& keys, const Table& values, double scale, const Vector& bias) {
   Vector weights;
-  for (const Vector& key : keys) weights.push_back(std::exp(dot(query, key) * scale));
+  for (const Vector& key : keys)
+    weights.push_back(std::exp(dot(query, key) * scale + (bias.empty() ? 0 : bias[weights.size()])));
   const double total = std::reduce(weights.begin(), weights.end());
   Vector output(query.size());
   for (size_t key = 0; key < keys.size(); ++key) {

@@ -19,7 +19,8 @@ Vector normalise(const Vector& values, NormKind kind, double epsilon, const Vect
                  const Vector& shift = {});
 Vector rotate(const Vector& head, int position, const Vector& frequencies, double scale);
 // One query over the keys and values that it may see.
-Vector attend(const Vector& query, const Table& keys, const Table& values, double scale);
+Vector attend(const Vector& query, const Table& keys, const Table& values, double scale,
+              const Vector& bias = {});
 
 struct Ranking {
   std::vector<Candidate> best;

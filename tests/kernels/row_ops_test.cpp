@@ -31,9 +31,9 @@ TEST_P(OpTest, AddNormUpdatesTheResidualAndNormalisesIt) {
       const Vector shift = kind == NormKind::kLayer ? random_vector(width) : Vector();
       AddNorm op{.residual = add_buffer(width),
                  .addend = add_buffer(width),
-                 .norm = {.kind = kind, .epsilon = 0.25F, .scale = add_vector(scale)},
+                 .norm = Norm{.kind = kind, .epsilon = 0.25F, .scale = add_vector(scale)},
                  .output = add_buffer(width, activation_type())};
-      if (!shift.empty()) op.norm.shift = add_vector(shift);
+      if (!shift.empty()) op.norm->shift = add_vector(shift);
       load();
       Table sums = random_table(11, width);
       const Table addend = random_table(11, width);
@@ -72,7 +72,7 @@ TEST_P(OpTest, RepeatedDecodeStepsFollowTheirOwnBatches) {
   const GatherOutputs gather{.input = embed.output, .output = add_buffer(kWidth)};
   const AddNorm norm{.rows = Rows::kOutputs,
                      .residual = gather.output,
-                     .norm = {.epsilon = 0.25F, .scale = add_vector(scale)},
+                     .norm = Norm{.epsilon = 0.25F, .scale = add_vector(scale)},
                      .output = add_buffer(kWidth, activation_type())};
   const Linear linear{.rows = Rows::kOutputs,
                       .input = norm.output,

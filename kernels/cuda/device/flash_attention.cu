@@ -48,12 +48,14 @@ template <bool kLower>
 struct LaneQuery {
   int index;
   Range visible;
+  QueryBias bias;
   float maximum = -FLT_MAX;
   float sum = 0;  // Over this lane's columns only.
 
   __device__ LaneQuery(const AttentionArguments& arguments, const AttentionItem& item)
       : index(warp_index() * kWarpQueries + lane_index() / 4 + (kLower ? 8 : 0)),
-        visible(item.visible_to({clamped(item), clamped(item) + 1}, arguments.window)) {}
+        visible(item.visible_to({clamped(item), clamped(item) + 1}, arguments.window)),
+        bias(arguments.bias(item, clamped(item))) {}
 
   // Spare lanes repeat the last query, and write nothing.
   [[nodiscard]] __device__ int clamped(const AttentionItem& item) const {
@@ -67,13 +69,16 @@ struct LaneQuery {
 
   // Turns this query's scores into weights, and rescales what it has summed so far.
   template <int kOutputs>
-  __device__ void weigh(float4 (&scores)[kTileKeys / 8], int first_key, float scale,
+  __device__ void weigh(float4 (&scores)[kTileKeys / 8], int first_key, const AttentionArguments& arguments,
                         float4 (&outputs)[kOutputs]) {
     const float old_maximum = maximum;
 #pragma unroll
     for (int n = 0; n < kTileKeys / 4; ++n) {
       float& score = column(scores[n / 2], n % 2);
-      score = visible.contains(first_key + column_number(n)) ? score * scale : kBanned;
+      const int key = first_key + column_number(n);
+      score *= arguments.binary_scale();
+      if (bias.centre != nullptr) score += bias.at(key, arguments.bias_reach);
+      if (!visible.contains(key)) score = kBanned;
       maximum = fmaxf(maximum, score);
     }
     maximum = reduce_lanes<Maximum>(maximum, 4);
@@ -146,8 +151,8 @@ __global__ void __launch_bounds__(kThreads) flash_attention(AttentionArguments a
     finish_loading();
     if (first + kTileKeys < positions.end)
       keys.start_loading(arguments, item, first + kTileKeys, positions.end, 0);
-    upper.weigh(scores, first, arguments.binary_scale(), outputs);
-    lower.weigh(scores, first, arguments.binary_scale(), outputs);
+    upper.weigh(scores, first, arguments, outputs);
+    lower.weigh(scores, first, arguments, outputs);
 #pragma unroll
     for (int run = 0; run < kTileKeys / 16; ++run) {
       const float4 left = scores[2 * run], right = scores[2 * run + 1];

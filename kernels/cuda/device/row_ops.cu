@@ -50,14 +50,14 @@ __global__ void __launch_bounds__(kMostThreads) embed(EmbedArguments arguments) 
   float* const row = output.floats(block_column());
   for (int column = thread_index(); column < output.width; column += thread_count()) {
     const float value =
-        op.held.contains(index) ? load(table.type, table.at(index - op.held.begin, column)) : 0;
+        op.held.contains(index) ? op.scale * load(table.type, table.at(index - op.held.begin, column)) : 0;
     row[column] = op.accumulate ? row[column] + value : value;
   }
 }
 
 // Each thread keeps to its own elements, so only the sums need barriers.
 __global__ void __launch_bounds__(kMostThreads) add_norm(AddNormArguments arguments) {
-  const auto& [residual, addend, norm, output] = arguments;
+  const auto& [residual, addend, norm, replaces_residual, output] = arguments;
   const int row = block_column();
   float* __restrict__ const values = residual.floats(row);
   if (addend.data != nullptr) {
@@ -72,7 +72,9 @@ __global__ void __launch_bounds__(kMostThreads) add_norm(AddNormArguments argume
   });
 #pragma unroll 4
   for (int column = thread_index(); column < residual.width; column += thread_count()) {
-    store(output.type, normaliser(values, column), output.at(row, column));
+    const float result = normaliser(values, column);
+    if (replaces_residual) values[column] = result;
+    store(output.type, result, output.at(row, column));
   }
 }
 

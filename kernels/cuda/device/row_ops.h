@@ -26,6 +26,7 @@ struct AddNormArguments {
   RowsView residual;
   RowsView addend;  // Its data may be null.
   DeviceNorm norm;
+  bool replaces_residual;
   RowsView output;
 };
 

@@ -51,6 +51,7 @@ __device__ Merged merge(const float* partials, int count, int size, int element)
 struct RunningQuery {
   float elements[kLaneElements] = {};
   Range visible;
+  QueryBias bias;
   float maximum = -FLT_MAX;
   float sum = 0;
   float weighted[kLaneElements] = {};
@@ -58,14 +59,15 @@ struct RunningQuery {
   // The keys are at `position`, and from there `step` apart.
   template <typename Stored, int kKeys>
   __device__ void attend(const Stored (&keys)[kKeys], const Stored (&values)[kKeys], int position, int step,
-                         int reader_lanes) {
+                         const SplitArguments& arguments) {
     const float old_maximum = maximum;
     float scores[kKeys] = {};
 #pragma unroll
     for (int key = 0; key < kKeys; ++key) {
 #pragma unroll
       for (int index = 0; index < kLaneElements; ++index) scores[key] += elements[index] * keys[key][index];
-      scores[key] = reduce_lanes<Sum>(scores[key], reader_lanes);
+      scores[key] = reduce_lanes<Sum>(scores[key], arguments.reader_lanes);
+      if (bias.centre != nullptr) scores[key] += bias.at(position + key * step, arguments.bias_reach);
       if (!visible.contains(position + key * step)) scores[key] = kBanned;
       maximum = fmaxf(maximum, scores[key]);
     }
@@ -129,6 +131,7 @@ __global__ void __launch_bounds__(kThreads) attend_to_split(SplitArguments argum
   for (int query = 0; query < kSplitQueries; ++query) {
     if (query >= query_count) continue;
     queries[query].visible = overlap(split, item.visible_to({query, query + 1}, arguments.window));
+    queries[query].bias = arguments.bias(item, query);
     const float* const source = arguments.query(item, query) + first_element;
 #pragma unroll
     for (int index = 0; index < kLaneElements; ++index) {
@@ -149,8 +152,7 @@ __global__ void __launch_bounds__(kThreads) attend_to_split(SplitArguments argum
     }
 #pragma unroll
     for (int query = 0; query < kSplitQueries; ++query) {
-      if (query < query_count)
-        queries[query].attend(keys, values, first + reader, readers, arguments.reader_lanes);
+      if (query < query_count) queries[query].attend(keys, values, first + reader, readers, arguments);
     }
   }
 

@@ -24,10 +24,9 @@ DeviceCache DeviceCache::of(const AttentionShape& shape) {
           .head_size = shape.head_size};
 }
 
-MemoryLayout::MemoryLayout(const Shard& shard, int32_t architecture) {
+MemoryLayout::MemoryLayout(const Shard& shard) {
   // As cudaMalloc aligns, and as cuBLAS demands of its workspace.
   const auto place = [&](size_t size) { return std::exchange(bytes, bytes + round_up(size, 256)); };
-  const DType input_type = activation_type(architecture, shard.attention.cache_type);
 
   int32_t product_columns = 0;
   size_t widened_bytes = 0;
@@ -35,7 +34,8 @@ MemoryLayout::MemoryLayout(const Shard& shard, int32_t architecture) {
     DeviceMatrix matrix = DeviceMatrix::of(source);
     matrices.push_back(place(matrix.rows * matrix.stride()));
     product_columns = std::max(product_columns, std::min(matrix.rows, kProductColumns));
-    if (std::exchange(matrix.type, input_type) != input_type) {
+    // Any 16-bit matrix may meet fp32 rows: a model can ask for them where fp16 would overflow.
+    if (std::exchange(matrix.type, DType::kF32) != DType::kF32) {
       widened_bytes = std::max(widened_bytes, std::min(matrix.rows, kWidenedRows) * matrix.stride());
     }
   }
@@ -58,8 +58,8 @@ MemoryLayout::MemoryLayout(const Shard& shard, int32_t architecture) {
   blas_workspace = place(kBlasWorkspaceBytes);
 }
 
-Footprint footprint(const Shard& shard, int32_t architecture) {
-  const MemoryLayout layout(shard, architecture);
+Footprint footprint(const Shard& shard) {
+  const MemoryLayout layout(shard);
   return {.weights = layout.weight_bytes,
           .working = layout.bytes - layout.weight_bytes + kUploadBytes,
           .block = DeviceCache::of(shard.attention).block_bytes()};

@@ -76,9 +76,9 @@ struct MemoryLayout {
   size_t blas_workspace = 0;
   size_t bytes = 0;
 
-  MemoryLayout(const Shard& shard, int32_t architecture);
+  explicit MemoryLayout(const Shard& shard);
 };
 
-Footprint footprint(const Shard& shard, int32_t architecture);
+Footprint footprint(const Shard& shard);
 
 }  // namespace shardwise::kernels::cuda
