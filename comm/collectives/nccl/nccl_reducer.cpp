@@ -17,8 +17,7 @@ using namespace kernels::cuda;
 
 constexpr const char* kUsualCauses =
     "The usual causes: peer-to-peer access that is reported but broken (try NCCL_P2P_DISABLE=1); a small "
-    "/dev/shm "
-    "(give a container --shm-size=1g, or try NCCL_SHM_DISABLE=1); the wrong network interface (set "
+    "/dev/shm (give a container --shm-size=1g, or try NCCL_SHM_DISABLE=1); the wrong network interface (set "
     "NCCL_SOCKET_IFNAME). NCCL_DEBUG=INFO shows more";
 
 // The communicator does not block, so that every wait can have a deadline.
@@ -72,15 +71,18 @@ class NcclReducer final : public DeviceReducer {
 
   // The leader takes part even if it has failed, so that the ranks stay in step.
   ncclUniqueId share_id(Group& group) const {
-    ncclUniqueId id{};
-    const ncclResult_t status = group.is_leader() ? ncclGetUniqueId(&id) : ncclSuccess;
-    const std::string shared = group.all_gather({id.internal, status == ncclSuccess ? sizeof id : 0}).front();
-    if (shared.empty()) {
+    struct {
+      ncclResult_t status;
+      ncclUniqueId id;
+    } leader{};
+    if (group.is_leader()) leader.status = ncclGetUniqueId(&leader.id);
+    auto* const bytes = reinterpret_cast<char*>(&leader);
+    group.all_gather({bytes, sizeof leader}).front().copy(bytes, sizeof leader);
+    if (leader.status != ncclSuccess) {
       throw std::runtime_error(
-          fmt::format("NCCL cannot start: {}. {}", ncclGetErrorString(status), kUsualCauses));
+          fmt::format("NCCL cannot start: {}. {}", ncclGetErrorString(leader.status), kUsualCauses));
     }
-    shared.copy(id.internal, sizeof id);
-    return id;
+    return leader.id;
   }
 
   void test(const Group& group, const Stream& stream, float* device, std::span<float> host) {
