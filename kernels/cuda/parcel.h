@@ -22,8 +22,7 @@ class Parcel {
 
   // Empties the parcel, once any upload has left it. Addresses stay as they were unless it has to grow.
   void start(size_t bytes) {
-    if (uploading_ || bytes > capacity_) stream_.finish();
-    uploading_ = false;
+    if (finishes_at_upload_ == stream_.finishes() || bytes > capacity_) stream_.finish();
     size_ = 0;
     if (bytes <= capacity_) return;
     capacity_ = bytes + bytes / 2;
@@ -54,7 +53,7 @@ class Parcel {
 
   void upload() {
     stream_.upload(device_.get(), host_.get(), size_);
-    uploading_ = true;
+    finishes_at_upload_ = stream_.finishes();
   }
 
   // Returns when the contents have arrived.
@@ -69,7 +68,7 @@ class Parcel {
   DeviceMemory device_;
   size_t capacity_ = 0;
   size_t size_ = 0;
-  bool uploading_ = false;
+  int64_t finishes_at_upload_ = -1;
 };
 
 }  // namespace shardwise::kernels::cuda

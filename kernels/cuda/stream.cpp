@@ -53,6 +53,7 @@ void Stream::finish() const {
         "the GPU did not finish within {:g} s (--gpu-timeout): another rank may have died or hung",
         timeout_.count()));
   }
+  ++finishes_;
 }
 
 }  // namespace shardwise::kernels::cuda

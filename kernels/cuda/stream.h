@@ -27,11 +27,14 @@ class Stream {
 
   // Waits for all the work so far. Throws if it fails, a peer fails, or the time is up.
   void finish() const;
+  // How often that has succeeded.
+  [[nodiscard]] int64_t finishes() const { return finishes_; }
 
  private:
   Seconds timeout_;
   std::function<void()> check_peers_;
   Handle<cudaStream_t, cudaStreamDestroy> stream_;
+  mutable int64_t finishes_ = 0;
 };
 
 }  // namespace shardwise::kernels::cuda
