@@ -20,10 +20,6 @@ endif()
 add_library(cuda_cases OBJECT backends/cuda_cases.cpp backends/cuda_main.cpp)
 target_link_libraries(cuda_cases PUBLIC op_suite shardwise_cuda_host)
 
-op_suite_program(gpu_kernels_test LINK cuda_cases shardwise_cuda_host shardwise_cuda_kernels)
-add_test(NAME cuda_ops_on_real_gpu COMMAND gpu_kernels_test)
-set_tests_properties(cuda_ops_on_real_gpu PROPERTIES SKIP_RETURN_CODE 77)
-
 op_suite_program(emulated_kernels_test LINK cuda_cases shardwise_cuda_host emulated_kernels)
 
 # Further arguments are the emulator's variables, without their prefix.
@@ -34,11 +30,24 @@ function(add_emulated_run name filter)
                        ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
 endfunction()
 
+set(slow_cases *LargeLinear*:*HoweverItsPromptIsCut*:*OverManyOutputs*:*AskForEveryToken*)
+if(SHARDWISE_SANITIZE)
+  # Every kernel runs in one of these, and the longest cases in none.
+  add_emulated_run(sm_61 *_as_f16-${slow_cases}:*RaggedSteps* GPUS=61)
+  add_emulated_run(sm_75 *_as_f16-${slow_cases} GPUS=75)
+  add_emulated_run(sm_90 *_as_bf16-${slow_cases} GPUS=90 MULTIPROCESSORS=8)
+  return()
+endif()
+
 foreach(architecture 61 70 75 90)
   add_emulated_run(sm_${architecture} * GPUS=${architecture} ORDER=${architecture})
 endforeach()
 # With this many multiprocessors, attention splits each query's keys between blocks.
 add_emulated_run(split Attention*Decodes*:*Attention*Forks*:*Attention*Ignores* GPUS=90 MULTIPROCESSORS=132)
 foreach(order forward reverse)
-  add_emulated_run(${order} *_as_f16-*HoweverItsPromptIsCut*:*Large* GPUS=90 MULTIPROCESSORS=8 ORDER=${order})
+  add_emulated_run(${order} *_as_f16-${slow_cases} GPUS=90 MULTIPROCESSORS=8 ORDER=${order})
 endforeach()
+
+op_suite_program(gpu_kernels_test LINK cuda_cases shardwise_cuda_host shardwise_cuda_kernels)
+add_test(NAME cuda_ops_on_real_gpu COMMAND gpu_kernels_test)
+set_tests_properties(cuda_ops_on_real_gpu PROPERTIES SKIP_RETURN_CODE 77)
