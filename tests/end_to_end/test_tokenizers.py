@@ -2,7 +2,6 @@
 
 import json
 import random
-import subprocess
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,11 +11,11 @@ from tokenizers import Tokenizer
 
 from support import tokenizer_styles as styles
 from support.english import TEXT
-from support.processes import BIN, coordinator
-from support.real_models import GPT2, SMOLLM2_135M, real_model
+from support.processes import coordinator
+from support.real_models import BART_LARGE_CNN, FLAN_T5_BASE, GPT2, SMOLLM2_135M, T5_SMALL, real_model
+from support.text_driver import drive
+from support.tokenizer_folders import copy_published
 from support.tokenizer_styles import Json, added, awkward_texts, byte_level, metaspace, sequence, split
-
-DRIVER = BIN.parent / "tests" / "bin" / "text_driver"
 
 FAMILIES: dict[str, Callable[[], Json]] = {
     "llama2-prepend": styles.llama2,
@@ -71,7 +70,11 @@ VARIANTS: dict[str, Callable[[], Json]] = {
     "unknown-apart": partial(styles.llama2, {"byte_fallback": False, "fuse_unk": False}),
     "unknown-dropped": partial(styles.llama2, {"byte_fallback": False, "unk_token": None}),
     "no-decoder": partial(styles.llama2, decoder=None),
+    "strip": partial(styles.qwen, normalizer={"type": "Strip", "strip_left": True, "strip_right": True}),
+    "pegasus": styles.pegasus,
+    "unigram-bytes": styles.unigram_with_byte_fallback,
 }
+ENCODER_DECODERS = [T5_SMALL, FLAN_T5_BASE, BART_LARGE_CNN]
 PUBLISHED = [GPT2, SMOLLM2_135M, *FAMILIES]
 
 
@@ -79,6 +82,9 @@ PUBLISHED = [GPT2, SMOLLM2_135M, *FAMILIES]
 def folder(name: str, tmp_path: Path) -> Path:
     if name in (GPT2, SMOLLM2_135M):
         return real_model(name)
+    if name in ENCODER_DECODERS:
+        copy_published(name, ["tokenizer.json"], tmp_path)
+        return tmp_path
     (tmp_path / "tokenizer.json").write_text(json.dumps((FAMILIES | VARIANTS)[name]()))
     (tmp_path / "config.json").write_bytes((real_model(SMOLLM2_135M) / "config.json").read_bytes())
     return tmp_path
@@ -87,12 +93,6 @@ def folder(name: str, tmp_path: Path) -> Path:
 @pytest.fixture
 def oracle(folder: Path) -> Tokenizer:
     return Tokenizer.from_file(str(folder / "tokenizer.json"))
-
-
-def drive(folder: Path, requests: list[Json]) -> list:
-    lines = "".join(json.dumps(request) + "\n" for request in requests).encode()
-    replies = subprocess.run([DRIVER, folder], input=lines, stdout=subprocess.PIPE, check=True).stdout
-    return [json.loads(line) for line in replies.splitlines()]
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -109,9 +109,11 @@ def test_the_socket_gives_the_librarys_ids(folder: Path, oracle: Tokenizer, tmp_
             assert client.tokenize(text) == oracle.encode(text).ids, ascii(text[:300])
 
 
-@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("name", [*VARIANTS, *ENCODER_DECODERS])
 def test_each_component_gives_the_librarys_ids(folder: Path, oracle: Tokenizer) -> None:
-    texts = ["", *awkward_texts(300, seed=2)]
+    # A unigram model can cut a row of one character in several ways that tie.
+    rows = [character * count + "s" for character in "-.0" for count in range(20)]
+    texts = ["", TEXT, *rows, *awkward_texts(300, seed=2)]
     for text, ids in zip(texts, drive(folder, [{"text": text} for text in texts]), strict=True):
         assert ids == oracle.encode(text).ids, ascii(text)
 
@@ -138,7 +140,17 @@ def expected_output(
 
 
 @pytest.mark.parametrize(
-    "name", [*PUBLISHED, "flags-bytes", "flags-prepend", "metaspace-never", "metaspace-old", "no-decoder"]
+    "name",
+    [
+        *PUBLISHED,
+        *ENCODER_DECODERS,
+        "unigram-bytes",
+        "flags-bytes",
+        "flags-prepend",
+        "metaspace-never",
+        "metaspace-old",
+        "no-decoder",
+    ],
 )
 def test_streamed_text_is_the_librarys_text(folder: Path, oracle: Tokenizer) -> None:
     generator = random.Random(3)

@@ -8,6 +8,8 @@ from typing import Any
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from support.english import TEXT
+from support.real_models import FLAN_T5_BASE
+from support.tokenizer_folders import published_file
 
 Json = dict[str, Any]
 
@@ -168,3 +170,29 @@ def qwen(**parts: Any) -> Json:
         "model": {**_trained_model(in_bytes=True), "continuing_subword_prefix": "", "end_of_word_suffix": ""},
         **parts,
     }
+
+
+def _flan_t5() -> Json:
+    return json.loads(published_file(FLAN_T5_BASE, "tokenizer.json").read_text())
+
+
+def pegasus() -> Json:
+    """Flan-T5's pieces, with reserved ones among them and one of them twice."""
+    file = _flan_t5()
+    vocab = file["model"]["vocab"]
+    vocab[2:2] = [["<mask_1>", 0.0], *([f"<unk_{index}>", -100.0] for index in range(2, 104))]
+    vocab.append(["▁the", -20.0])
+    file["model"]["unk_id"] = 105
+    file["added_tokens"] = [added(content, "special") for content in ("<pad>", "</s>", "<mask_1>")]
+    file["normalizer"]["normalizers"].insert(1, {"type": "Strip", "strip_left": False, "strip_right": True})
+    file["pre_tokenizer"] = sequence("pretokenizers", {"type": "WhitespaceSplit"}, metaspace("always", True))
+    return file
+
+
+def unigram_with_byte_fallback() -> Json:
+    file = _flan_t5()
+    vocab = file["model"]["vocab"]
+    vocab[3:3] = [[f"<0x{byte:02X}>", 0.0] for byte in range(0xF0)]
+    file["model"]["byte_fallback"] = True
+    file["added_tokens"] = [added("</s>", "special")]
+    return {**file, "decoder": llama2()["decoder"]}

@@ -77,8 +77,10 @@ class Unigram::Search {
   void offer(size_t offset, size_t bytes, int32_t piece, double piece_score) {
     const size_t from = offset - start_;
     if (paths_.size() <= from + bytes) paths_.resize(from + bytes + 1);
-    double score = paths_[from].score + piece_score;
-    if (model_.options_.sums_in_fp32) score = static_cast<float>(score);
+    const double before = paths_[from].score;
+    const double score = model_.options_.sums_in_fp32
+                             ? static_cast<float>(before) + static_cast<float>(piece_score)
+                             : before + piece_score;
     Path& best = paths_[from + bytes];
     if (best.last_bytes == 0 || score > best.score) best = {score, piece, static_cast<uint32_t>(bytes)};
   }
