@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 namespace shardwise::kernels::cpu {
 namespace {
@@ -11,47 +12,13 @@ namespace {
 constexpr int32_t kRunKeys = 256;
 constexpr int32_t kRunBlocks = kRunKeys / kBlockTokens;
 
-// The blocks of the run of keys that starts at or after `position`, as far as the item sees them.
+// The blocks of the first run of keys from `position` on, as far as the item sees them.
 Range run_blocks(const AttentionItem& item, int32_t window, int32_t position) {
   const Range keys = item.visible_to({0, item.queries.size()}, window);
   const int32_t first = std::max(keys.begin, position);
   const int32_t end = std::min(keys.end, round_up(first + 1, kRunKeys));
   return first < end ? Range{first / kBlockTokens, divide_up(end, kBlockTokens)} : Range{};
 }
-
-// Fetches the next run of keys and values a little at a time, between the steps of the present one. The
-// pieces are too small and too scattered for the hardware's prefetcher.
-class Lookahead {
- public:
-  Lookahead() = default;
-  Lookahead(const AttentionPass& pass, const AttentionItem& item, Range blocks, int32_t steps)
-      : first_block_(pass.cache.block(0) + pass.cache.keys(pass.op.layer, item.kv_head)),
-        block_bytes_(pass.cache.block_bytes()),
-        head_bytes_(pass.cache.head_bytes()),
-        block_(pass.batch.block_tables.data() + item.sequence.first_block + blocks.begin),
-        end_(block_ + blocks.size()),
-        step_bytes_(round_up(divide_up(blocks.size() * head_bytes_, steps), kLineBytes)) {}
-
-  void step() {
-    for (size_t left = step_bytes_; left > 0 && block_ != end_;) {
-      const size_t bytes = std::min(left, head_bytes_ - offset_);
-      const std::byte* const start = first_block_ + *block_ * block_bytes_ + offset_;
-      for (size_t line = 0; line < bytes; line += kLineBytes) __builtin_prefetch(start + line, 0, 2);
-      left -= bytes;
-      offset_ = offset_ + bytes == head_bytes_ ? 0 : offset_ + bytes;
-      if (offset_ == 0) ++block_;
-    }
-  }
-
- private:
-  const std::byte* first_block_ = nullptr;
-  size_t block_bytes_ = 0;
-  size_t head_bytes_ = 0;
-  const int32_t* block_ = nullptr;
-  const int32_t* end_ = nullptr;
-  size_t step_bytes_ = 0;
-  size_t offset_ = 0;
-};
 
 class ItemAttention {
  public:
@@ -73,7 +40,6 @@ class ItemAttention {
     const Range keys = visible_to({0, count});
     const int32_t tiles = divide_up(count, kTileRows);
     for (int32_t first = keys.begin / kRunKeys * kRunKeys; first < keys.end; first += kRunKeys) {
-      look_beyond(first, tiles);
       for (int32_t tile = 0; tile < tiles; ++tile) {
         attend_to_run(Range{0, count}.part(tile, tiles), {first, first + kRunKeys});
       }
@@ -99,18 +65,6 @@ class ItemAttention {
     states_[query] = {.maximum = std::numeric_limits<float>::lowest(), .sum = 0};
   }
 
-  void look_beyond(int32_t run_start, int32_t tiles) {
-    const int32_t window = pass_.op.window;
-    // One for each call of a tile, and for each softmax.
-    const int32_t steps = tiles * (divide_up(run_blocks(item_, window, run_start).size(), kTilePanels) + 1) +
-                          item_.queries.size();
-    const Range own = run_blocks(item_, window, run_start + kRunKeys);
-    const AttentionItem* const next = own.size() > 0 ? &item_ : next_item_;
-    lookahead_ = next != nullptr
-                     ? Lookahead(pass_, *next, own.size() > 0 ? own : run_blocks(*next, window, 0), steps)
-                     : Lookahead();
-  }
-
   void attend_to_run(Range queries, Range run) {
     const Range visible = visible_to(queries);
     const Range keys{std::max(run.begin, visible.begin / kBlockTokens * kBlockTokens),
@@ -121,7 +75,6 @@ class ItemAttention {
     for (int32_t query = queries.begin; query < queries.end; ++query) {
       const Range own = visible_to({query, query + 1});
       const int32_t row = query - queries.begin;
-      lookahead_.step();
       vectors_.continue_softmax({.scores = scores_[row],
                                  .count = blocks.size() * kBlockTokens,
                                  .visible = {own.begin - keys.begin, own.end - keys.begin},
@@ -151,6 +104,8 @@ class ItemAttention {
     return bias_;
   }
 
+  // The cache's pieces are too small and scattered for the hardware's prefetcher. So the first tile to read a
+  // run's keys fetches its values, and the last to read those fetches the next keys.
   void score(Range queries, Range blocks) {
     Tile tile{.rows = queries.size(),
               .lines = cache_.key_lines(),
@@ -158,15 +113,31 @@ class ItemAttention {
               .input_stride = query_bytes(),
               .sums_stride = kRunKeys};
     const size_t keys = cache_.keys(pass_.op.layer, item_.kv_head);
+    const size_t to_values = cache_.values(pass_.op.layer, item_.kv_head, 0) - keys;
+    if (queries.begin == 0) tile.twin_offsets = &to_values;
     for (int32_t first = blocks.begin; first < blocks.end; first += kTilePanels) {
       tile.panel_count = std::min(kTilePanels, blocks.end - first);
       tile.sums = scores_[0] + (first - blocks.begin) * kBlockTokens;
       for (int32_t panel = 0; panel < tile.panel_count; ++panel) {
         tile.panels[panel] = cache_.block(blocks_[first + panel]) + keys;
       }
-      lookahead_.step();
       multiply_tile_(tile);
     }
+  }
+
+  // Where the keys that this thread reads after `position` lie, counted from this item's values in block 0.
+  bool find_next_keys(int32_t position, std::span<size_t, kRunBlocks> offsets) const {
+    const bool goes_on = run_blocks(item_, pass_.op.window, position).size() > 0;
+    const AttentionItem* const next = goes_on ? &item_ : next_item_;
+    if (next == nullptr) return false;
+    const Range blocks = run_blocks(*next, pass_.op.window, goes_on ? position : 0);
+    const int32_t* const table = &pass_.batch.block_tables[next->sequence.first_block];
+    const size_t to_keys =
+        cache_.keys(pass_.op.layer, next->kv_head) - cache_.values(pass_.op.layer, item_.kv_head, 0);
+    for (int32_t index = 0; index < kRunBlocks; ++index) {
+      offsets[index] = table[std::min(blocks.begin + index, blocks.end - 1)] * cache_.block_bytes() + to_keys;
+    }
+    return true;
   }
 
   void add_values(Range queries, Range blocks, int32_t key_count) {
@@ -182,13 +153,15 @@ class ItemAttention {
               .segment_lines = cache_.value_lines(),
               .sums_stride = static_cast<size_t>(value_width_),
               .accumulate = true};
+    size_t key_offsets[kRunBlocks];
+    if (queries.end == item_.queries.size() && find_next_keys(blocks.end * kBlockTokens, key_offsets))
+      tile.twin_offsets = key_offsets;
     for (int32_t first = 0; first < cache_.value_panels(); first += kTilePanels) {
       tile.panel_count = std::min(kTilePanels, cache_.value_panels() - first);
       tile.sums = weighted_values(queries.begin) + first * kPanelColumns;
       for (int32_t panel = 0; panel < tile.panel_count; ++panel) {
         tile.panels[panel] = cache_.block(0) + cache_.values(pass_.op.layer, item_.kv_head, first + panel);
       }
-      lookahead_.step();
       multiply_tile_(tile);
     }
   }
@@ -203,7 +176,6 @@ class ItemAttention {
   int32_t head_size_;
   int32_t value_width_;
   const int32_t* blocks_;
-  Lookahead lookahead_;
 
   alignas(kLineBytes) std::byte queries_[kItemQueries * kLargestHeadSize * sizeof(float)];
   alignas(kLineBytes) float weighted_values_[kItemQueries * kLargestHeadSize];

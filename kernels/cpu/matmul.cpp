@@ -22,7 +22,7 @@ class Multiplier {
         multiply_tile_(instructions.tile(matmul.input.type, matrix_.type())),
         finish_tile_(instructions.vectors->finish_tile),
         row_tiles_(divide_up(matmul.rows, kTileRows)),
-        slabs_(row_tiles_ == 1 ? 1 : divide_up(matrix_.lines(), kSlabLines)) {
+        slabs_(row_tiles_ < kTilePanels ? 1 : divide_up(matrix_.lines(), kSlabLines)) {
     const int32_t for_balance = threads == 1 ? 1 : divide_up(threads * kItemsPerThread, matrix_.strips());
     row_parts_ = std::max(divide_up(matmul.rows, kMostRowsInItem), std::min(for_balance, row_tiles_ / 4));
   }
@@ -62,18 +62,18 @@ class Multiplier {
   // The row tiles share out the fetching of the next slab, so that memory streams steadily behind the
   // arithmetic. A single row tile is bound by memory anyway, and the hardware's prefetcher serves it best.
   void aim_prefetch(Tile& tile, int32_t strip, int32_t slab, int32_t row_tile) const {
-    if (row_tiles_ == 1) return;
-    const int32_t tiles_per_panel = std::max(row_tiles_ / kTilePanels, 1);
     const bool last_slab = slab + 1 == slabs_;
-    const int32_t panel = (strip + (last_slab ? 1 : 0)) * kTilePanels + row_tile / tiles_per_panel;
-    if (row_tile / tiles_per_panel >= kTilePanels || panel >= matrix_.panels()) {
-      tile.prefetch = nullptr;
-      tile.prefetch_step = 0;
-      return;
-    }
-    tile.prefetch_step = divide_up(kLineBytes, tiles_per_panel);
-    tile.prefetch = matrix_.panel(panel) + (last_slab ? 0 : lines_of(slab + 1).begin) * kLineBytes +
-                    row_tile % tiles_per_panel * tile.lines * kLineBytes / tiles_per_panel;
+    const int32_t first_panel = (strip + (last_slab ? 1 : 0)) * kTilePanels;
+    // A whole strip is one run of memory, and a shallower slab is one for each panel.
+    const int32_t runs = slabs_ == 1 ? 1 : kTilePanels;
+    const int32_t tiles_per_run = row_tiles_ / runs;
+    const int32_t run = row_tile / tiles_per_run;
+    const bool fetches = row_tiles_ > 1 && run < runs && first_panel + run < matrix_.panels();
+    tile.prefetch_step = fetches ? divide_up(kLineBytes * kTilePanels / runs, tiles_per_run) : 0;
+    tile.prefetch = !fetches ? nullptr
+                             : matrix_.panel(first_panel + run) +
+                                   (last_slab ? 0 : lines_of(slab + 1).begin) * kLineBytes +
+                                   row_tile % tiles_per_run * tile.lines * tile.prefetch_step;
   }
 
   void finish(const float* sums, Range rows, int32_t strip) const {

@@ -31,9 +31,13 @@ struct Tile {
   size_t sums_stride = 0;  // Floats.
   bool accumulate = false;
 
-  // Memory to fetch into the L2 cache meanwhile, moving on by `prefetch_step` bytes with each line.
+  // Memory to fetch into the L2 cache meanwhile, moving on by `prefetch_step` bytes, at most two lines, with
+  // each line.
   const std::byte* prefetch = nullptr;
   size_t prefetch_step = 0;
+  // Or, for scattered memory: with each line that is read, fetch the same line of its segment's twin, which
+  // lies at this offset from the panel. Fetches must be paced like this, because a burst is mostly dropped.
+  const size_t* twin_offsets = nullptr;
 };
 
 using TileFunction = void (*)(const Tile&);

@@ -28,7 +28,7 @@ struct WidenedProduct : Isa {
 
 // `Product` gives Vector, kLanes, kRegisters, kStepsPerLine, load, store, weights, broadcast and
 // multiply_add. A step takes four bytes of each input row.
-template <typename Product, int kRows, int kPanels>
+template <typename Product, int kRows, int kPanels, bool kFetchesTwins>
 [[gnu::noinline]] void multiply_in_registers(const Tile& tile, int first_panel) {
   constexpr int kPerPanel = kPanelColumns / Product::kLanes;
   constexpr int kVectors = kPanels * kPerPanel;
@@ -54,9 +54,16 @@ template <typename Product, int kRows, int kPanels>
   for (int lines_left = tile.lines; lines_left > 0; lines_left -= tile.segment_lines, ++segment) {
     const size_t end =
         *segment + (lines_left < tile.segment_lines ? lines_left : tile.segment_lines) * kLineBytes;
+    const size_t to_twin = kFetchesTwins ? tile.twin_offsets[segment - tile.segment_offsets] - *segment : 0;
     for (size_t line = *segment; line != end; line += kLineBytes) {
-      __builtin_prefetch(prefetch, 0, 2);
-      prefetch += prefetch_step;
+      if constexpr (kFetchesTwins) {
+#pragma GCC unroll 4
+        for (const std::byte* panel : panels) __builtin_prefetch(panel + (line + to_twin));
+      } else {
+        __builtin_prefetch(prefetch, 0, 2);
+        if (prefetch_step > kLineBytes) __builtin_prefetch(prefetch + kLineBytes, 0, 2);
+        prefetch += prefetch_step;
+      }
 #pragma GCC unroll 2
       for (int step = 0; step < Product::kStepsPerLine; ++step, input += 4) {
         typename Product::Vector weights[kVectors];
@@ -93,7 +100,8 @@ void multiply_panels(const Tile& tile, int first_panel = 0) {
   if constexpr (kPanels == 1 ||
                 kHeldRows * kPanels * (kPanelColumns / Product::kLanes) < Product::kRegisters) {
     for (; first_panel + kPanels <= tile.panel_count; first_panel += kPanels) {
-      multiply_in_registers<Product, kRows, kPanels>(tile, first_panel);
+      tile.twin_offsets != nullptr ? multiply_in_registers<Product, kRows, kPanels, true>(tile, first_panel)
+                                   : multiply_in_registers<Product, kRows, kPanels, false>(tile, first_panel);
     }
   }
   if constexpr (kPanels > 1) multiply_panels<Product, kRows, kPanels / 2>(tile, first_panel);
