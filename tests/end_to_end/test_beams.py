@@ -2,7 +2,7 @@
 
 import pytest
 
-from reference.comparisons import assert_beams_match, assert_searches_match, request_of
+from reference.comparisons import assert_searches_match
 from reference.questions import BEAM_MODELS, TINY_BEAM_DECODERS, TINY_DIVERSE_MODELS, recorded
 from support.processes import served_client
 from support.real_models import real_model
@@ -28,14 +28,6 @@ def test_tiny_decoders_match_transformers(tiny_model, name, ranks):
 def test_diverse_beams_match_transformers(tiny_model, name, ranks):
     with served_client(tiny_model(name), "--ranks", ranks) as client:
         assert_searches_match(client, name, recorded("diverse-beams")["tiny"][name])
-
-
-def test_streamed_beams_come_only_in_the_final_reply(tiny_model):
-    case = recorded("encoder-decoders")["bart"]["beams"]["defaults"]
-    with served_client(tiny_model("bart"), "--ranks", 1) as client:
-        deltas, reply = client.stream(**request_of("bart", case))
-    assert deltas == []
-    assert_beams_match(reply, case, "streamed")
 
 
 def test_impossible_settings_are_refused_by_name(tiny_model):

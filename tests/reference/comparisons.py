@@ -56,7 +56,7 @@ def assert_tiny_model_matches(client: Client, name: str) -> None:
         assert_output_matches(reply, answers[kind], f"{name}, {kind}")
 
 
-def assert_beams_match(reply: Message, answer: Message, what: str) -> None:
+def _assert_beams_match(reply: Message, answer: Message, what: str) -> None:
     what = f"{what}, {answer['fields']}: {reply['outputs']}"
     for field, key in (("token_ids", "token_ids"), ("finish_reason", "finish_reasons"), ("text", "texts")):
         if key in answer:
@@ -76,7 +76,7 @@ def assert_searches_match(client: Client, name: str, cases: dict[str, Message]) 
     """Sends them all at once."""
     replies = client.generate_all([request_of(name, case) for case in cases.values()])
     for (key, case), reply in zip(cases.items(), replies, strict=True):
-        assert_beams_match(reply, case, f"{name}, {key}")
+        _assert_beams_match(reply, case, f"{name}, {key}")
 
 
 def assert_encoder_decoder_matches(
