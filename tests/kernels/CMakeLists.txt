@@ -33,17 +33,25 @@ endfunction()
 set(slow_cases *LargeLinear*:*HoweverItsPromptIsCut*:*OverManyOutputs*:*AskForEveryToken*)
 if(SHARDWISE_SANITIZE)
   # Every kernel runs in one of these, and the longest cases in none.
+  if(SHARDWISE_SANITIZE MATCHES thread)
+    string(APPEND slow_cases :*RaggedSteps*)
+  endif()
   add_emulated_run(sm_61 *_as_f16-${slow_cases}:*RaggedSteps* GPUS=61)
   add_emulated_run(sm_75 *_as_f16-${slow_cases} GPUS=75)
   add_emulated_run(sm_90 *_as_bf16-${slow_cases} GPUS=90 MULTIPROCESSORS=8)
   return()
 endif()
 
-foreach(architecture 61 70 75 90)
+# The two longest cases are left to the newer GPUs.
+foreach(architecture 61 70)
+  add_emulated_run(sm_${architecture} *-*HoweverItsPromptIsCut*:*LargerThanOneUpload* GPUS=${architecture}
+                   ORDER=${architecture})
+endforeach()
+foreach(architecture 75 90)
   add_emulated_run(sm_${architecture} * GPUS=${architecture} ORDER=${architecture})
 endforeach()
 # With this many multiprocessors, attention splits each query's keys between blocks.
-add_emulated_run(split Attention*Decodes*:*Attention*Forks*:*Attention*Ignores* GPUS=90 MULTIPROCESSORS=132)
+add_emulated_run(split *Decodes*:*Forks*:*Ignores*:*SourceTest* GPUS=90 MULTIPROCESSORS=132)
 foreach(order forward reverse)
   add_emulated_run(${order} *_as_f16-${slow_cases} GPUS=90 MULTIPROCESSORS=8 ORDER=${order})
 endforeach()

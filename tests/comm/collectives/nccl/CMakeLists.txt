@@ -7,7 +7,7 @@ set_target_properties(nccl_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 # A further argument is what the job must say as it dies.
 function(add_nccl_run name ranks filter)
   add_test(NAME cuda_nccl_${name} COMMAND ${mpirun_here} -np ${ranks} $<TARGET_FILE:nccl_test> --gtest_filter=${filter})
-  set_tests_properties(cuda_nccl_${name} PROPERTIES TIMEOUT 60)
+  set_tests_properties(cuda_nccl_${name} PROPERTIES TIMEOUT 60 PROCESSORS ${ranks})
   if(ARGN)
     set_tests_properties(cuda_nccl_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${ARGN}")
   endif()
