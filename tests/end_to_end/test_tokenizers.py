@@ -118,12 +118,12 @@ def test_each_component_gives_the_librarys_ids(folder: Path, oracle: Tokenizer) 
         assert ids == oracle.encode(text).ids, ascii(text)
 
 
-def decoding_request(oracle: Tokenizer, text: str, generator: random.Random) -> Json:
+def decoding_request(oracle: Tokenizer, size: int, text: str, generator: random.Random) -> Json:
     """The text's tokens, with some lost and some added, which breaks characters."""
     tokens = oracle.encode(text).ids
     for _ in range(generator.randrange(4)):
         at = generator.randint(0, len(tokens))
-        limit = generator.choice([280, oracle.get_vocab_size() + 50])
+        limit = generator.choice([280, size + 50])
         tokens[at : at + generator.randrange(2)] = [generator.randrange(limit)] * generator.randrange(3)
     whole = oracle.decode(tokens) + "never"
     starts = [generator.randrange(len(whole)) for _ in range(generator.randrange(3))]
@@ -154,7 +154,8 @@ def expected_output(
 )
 def test_streamed_text_is_the_librarys_text(folder: Path, oracle: Tokenizer) -> None:
     generator = random.Random(3)
-    requests = [decoding_request(oracle, text, generator) for text in awkward_texts(600, seed=3)]
+    size = oracle.get_vocab_size()
+    requests = [decoding_request(oracle, size, text, generator) for text in awkward_texts(600, seed=3)]
     for request, reply in zip(requests, drive(folder, requests), strict=True):
         prompt, tokens, stop = request["prompt"], request["tokens"], request["stop"]
         taken = len(reply["pieces"]) - 1

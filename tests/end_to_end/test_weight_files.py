@@ -52,7 +52,8 @@ def as_torch_folder(name: str, folder: Path, write: Callable, layout: Layout = r
         for key, tensor in safetensors.deserialize(file.read_bytes()):
             bits = np.frombuffer(tensor["data"], "<u4" if tensor["dtype"] == "F32" else "<u2")
             views[key] = layout(tensor["dtype"], bits.reshape(tensor["shape"]))
-        if TINY_MODELS[name].config.get("tie_word_embeddings"):  # torch saves both names of one storage.
+        if TINY_MODELS[name].config.get("tie_word_embeddings") and "model.embed_tokens.weight" in views:
+            # torch saves both names of one storage.
             views["lm_head.weight"] = views["model.embed_tokens.weight"]
         write(folder / f"pytorch_{file.stem}.bin", views)
         file.unlink()
