@@ -3,8 +3,7 @@
 import re
 from functools import cache
 from pathlib import Path
-
-from tokenizers import Tokenizer
+from typing import Any
 
 from support.real_models import real_model
 
@@ -13,7 +12,9 @@ SENTENCES = re.split(r"(?<=\.)\s+", TEXT.strip())
 
 
 @cache
-def tokenizer(model: str) -> Tokenizer:
+def tokenizer(model: str) -> Any:
+    from tokenizers import Tokenizer  # Not at the top: the GPU bundle has only numpy.
+
     return Tokenizer.from_file(str(real_model(model) / "tokenizer.json"))
 
 

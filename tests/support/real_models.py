@@ -3,9 +3,6 @@
 from functools import cache
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import LocalEntryNotFoundError
-
 GPT2 = "openai-community/gpt2"
 SMOLLM2_135M = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SMOLLM2_1_7B = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -20,6 +17,10 @@ _FILES = [*_REQUIRED_FILES, "tokenizer_config.json"]
 @cache
 def real_model(name: str) -> Path:
     """The model's folder in the standard hub cache. Only what the cache lacks is downloaded."""
+    # Not at the top: the GPU bundle has only numpy.
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
     try:
         folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
         if all((folder / file).exists() for file in _REQUIRED_FILES):
