@@ -29,6 +29,7 @@ struct BenchShape {
   int32_t prompt_tokens = 128;
   int32_t output_tokens = 64;
   int32_t streams = 16;
+  int32_t beams = 1;  // Of each of those streams.
 };
 
 struct BatchFiles {

@@ -63,10 +63,11 @@ class LoadGenerator {
   LoadGenerator(Connection& connection, const BenchShape& shape, std::vector<int32_t> tokens)
       : connection_(connection), shape_(shape), tokens_(std::move(tokens)) {}
 
-  Lap run(int streams, int32_t output_tokens) {
+  Lap run(int streams, int32_t output_tokens, int32_t beams = 1) {
     const Clock::time_point start = Clock::now();
     for (int stream = 0; stream < streams; ++stream) {
       json request = bench_request(draw_prompt(), output_tokens);
+      request["num_beams"] = beams;
       request["id"] = std::to_string(stream);
       connection_.send(request);
     }
@@ -129,7 +130,7 @@ Figures measure(const Settings& settings) {
       token_seconds.push_back((lap.done - lap.first_token) / static_cast<double>(later_tokens));
     }
   }
-  const Lap crowd = load.run(shape.streams, shape.output_tokens);
+  const Lap crowd = load.run(shape.streams, shape.output_tokens, shape.beams);
 
   Figures figures{.first_token_seconds = median(first_token_seconds),
                   .tokens_per_second = static_cast<double>(crowd.tokens) / crowd.done};
@@ -180,6 +181,7 @@ nlohmann::ordered_json build_report(const Settings& settings, const Figures& fig
                                    {"prompt_tokens", shape.prompt_tokens},
                                    {"output_tokens", shape.output_tokens},
                                    {"streams", shape.streams},
+                                   {"num_beams", shape.beams},
                                    {"first_token_seconds", figures.first_token_seconds},
                                    {"tokens_per_second", figures.tokens_per_second}};
   if (!figures.token_seconds) return report;

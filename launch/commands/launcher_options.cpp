@@ -124,7 +124,8 @@ OptionGroup bench_options(Settings& settings) {
   return {"Options",
           {count("--prompt-tokens", "Length of each prompt", shape.prompt_tokens, kMostBenchTokens),
            count("--output-tokens", "Length of each output", shape.output_tokens, kMostBenchTokens),
-           count("--streams", "Requests at once, for throughput", shape.streams, kMostBenchStreams)}};
+           count("--streams", "Requests at once, for throughput", shape.streams, kMostBenchStreams),
+           count("--num-beams", "Beams of each of those requests", shape.beams, kMostBenchStreams)}};
 }
 
 OptionGroup plan_options(Settings& settings) {

@@ -34,7 +34,7 @@ def output_of(*arguments, **options) -> str:
 
 def test_version_and_help():
     assert re.fullmatch(r"shardwise \d+\.\d+\.\d+\n", output_of("--version"))
-    for command in ("generate", "serve", "coordinator", "status", "download", "bench"):
+    for command in ("generate", "serve", "coordinator", "status", "download", "bench", "plan"):
         assert command in output_of("--help")
         assert f"shardwise {command}" in output_of(command, "--help")
     assert "--max-new-tokens" in output_of("generate", "--help")
@@ -65,10 +65,13 @@ def test_version_and_help():
         ("bench", "MODEL"),
         ("serve ./m --http 127.0.0.1:0", "not supported yet"),
         ("serve ./m --replicas 2", "not supported yet"),
-        ("generate ./m Hi --device cuda", "not supported yet"),
+        ("generate ./m Hi --gpus 0,0", "--gpus"),
+        ("generate ./m Hi --gpus 0, --device cuda", "--gpus"),
+        ("generate ./m Hi --gpus 0 --device cpu", "--device is cpu"),
+        ("bench --connect ipc://s --random-weights", "--connect"),
         ("generate ./m Hi --quantize int4", "not supported yet"),
-        ("generate ./m --input prompts.txt", "not supported yet"),
-        ("plan ./m --assume-gpus 4x16G", "not supported yet"),
+        ("plan ./m --assume-gpus 4x16", "4x16G"),
+        ("plan ./m --assume-gpus 4x16G --device cpu", "--assume-gpus"),
     ],
 )
 def test_a_usage_error_comes_before_the_model_is_looked_for(arguments, cause, tmp_path):

@@ -30,6 +30,15 @@ TEST(MemoryPlan, RanksOnOneHostShareItsMemory) {
   EXPECT_EQ(blocks({rank_on("a", 12000), rank_on("b", 10000)}), 100);
 }
 
+TEST(MemoryPlan, EachGpuIsAPoolWhoseRestAllGoesToTheCache) {
+  std::vector ranks{rank_on("a", 12000), rank_on("a", 10000)};
+  ranks[0].gpu = {.uuid = "first"};
+  ranks[1].gpu = {.uuid = "second"};
+  EXPECT_EQ(blocks(ranks), 400);
+  ranks[1].gpu = ranks[0].gpu;
+  EXPECT_EQ(blocks(ranks), 150);
+}
+
 TEST(MemoryPlan, TheFullestRankStaysWithinKvMemory) {
   EXPECT_EQ(blocks({rank_on("a", 90000, 10), rank_on("a", 90000, 30)}, {.kv_memory = 100}), 3);
 }

@@ -1,0 +1,1 @@
+"""What tests/gpu/bundle carries to a GPU machine, and runs there."""
