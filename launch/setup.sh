@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by launch/run, tests/run and .ci/lint: installs missing packages, and builds.
+# Sourced by launch/run, tests/run, tests/gpu/bundle and .ci/lint: installs missing packages, and builds.
 # Nothing here writes to stdout or reads stdin, which belong to the program that is run next.
 
 root=$(cd -P -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
@@ -8,9 +8,11 @@ build=$root/build
 # shellcheck disable=SC2034  # The scripts that source this one use it.
 product_packages=(
   g++ cmake ninja-build ccache pkg-config ca-certificates openmpi-bin libopenmpi-dev libhwloc-dev
-  libzmq3-dev cppzmq-dev libcereal-dev libspdlog-dev libfmt-dev libhwy-dev libpcre2-dev libutf8proc-dev
+  libzmq3-dev libcereal-dev libspdlog-dev libfmt-dev libhwy-dev libpcre2-dev libutf8proc-dev
   libcurl4-openssl-dev libssl-dev nlohmann-json3-dev libcli11-dev
 )
+# shellcheck disable=SC2034
+test_packages=("${product_packages[@]}" libgtest-dev libgmock-dev libboost-context-dev python3-venv)
 
 # exclusively COMMAND...: runs it while no other script sets up this checkout.
 exclusively() {
@@ -79,6 +81,17 @@ configure() {
   cmake -S "$root" -B "$folder" "${generator[@]}" --log-level=WARNING "$@"
 }
 
+# has_cuda FOLDER: whether that build found nvcc and NCCL, and was allowed to use them.
+has_cuda() {
+  grep -qs shardwise-cuda "$1/build.ninja" "$1/Makefile"
+}
+
+# The architectures of this machine's GPUs, such as "75;86". Empty if nvidia-smi cannot tell.
+local_gpus() {
+  { nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null || true; } |
+    sed -n 's/^\([0-9]\+\)\.\([0-9]\)$/\1\2/p' | sort -nu | paste -sd ';'
+}
+
 # compile FOLDER TARGET...: silent when there is nothing to do.
 compile() {
   local folder=$1
@@ -94,4 +107,19 @@ prepare_python() {
   python3 -m venv --clear "$build/venv"
   "$build/venv/bin/python" -m pip install --quiet --requirement "$requirements"
   cp "$requirements" "$build/venv/requirements.txt"
+}
+
+# Configures build/ as the tests and the linters need it.
+configure_tests() {
+  prepare_python
+  # CuTe's headers, against which the emulator's layouts are checked. The package's own Python is not used.
+  [[ -e $build/venv/.cutlass ]] || {
+    "$build/venv/bin/python" -m pip install --quiet --no-deps nvidia-cutlass==4.2.0.0 && touch "$build/venv/.cutlass"
+  }
+  local gpus
+  gpus=$(local_gpus)
+  # The kernels are kept free of spills on these two. On other GPUs a spill is only slow.
+  local options=(-DSHARDWISE_GPUS="75;90" -DSHARDWISE_REFUSE_SPILLS=ON)
+  [[ -z $gpus ]] || options=(-DSHARDWISE_GPUS="75;90;$gpus" -DSHARDWISE_REFUSE_SPILLS=OFF)
+  configure "$build" -DSHARDWISE_TESTS=ON -DSHARDWISE_CUDA="${SHARDWISE_CUDA:-ON}" "${options[@]}"
 }
