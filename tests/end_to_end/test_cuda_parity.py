@@ -62,14 +62,19 @@ def test_default_precision_is_no_coarser_than_transformers(tiny_model, machine, 
         assert tiny_drift(client, name) <= DRIFT_ALLOWANCE * recorded("tiny")[name]["drift_in_stored_dtype"]
 
 
-@on_emulated_and_real_gpus((GTX_1080, "bart-bare", 1), (T4, "t5", 2), (H100, "marian", 3))
+@on_emulated_and_real_gpus(
+    (GTX_1080, "bart-bare", 1), (T4, "t5", 2), (H100, "marian", 3), (T4, "mt5", 1), (H100, "pegasus", 2)
+)
 def test_an_encoder_decoder_in_f32_matches_transformers(tiny_model, machine, name, ranks):
     options = ("--device", "cuda", "--ranks", ranks)
     assert_encoder_decoder_matches(tiny_model(name), name, *options, env=machine.environment(ranks))
 
 
 @on_emulated_and_real_gpus(
-    (T4, "t5-tied-as-head", 1), (T4, "flan-t5-past-float16", 1), (H100, "flan-t5-v5", 2)
+    (T4, "t5-tied-as-head", 1),
+    (T4, "flan-t5-past-float16", 1),
+    (T4, "pegasus-past-float16", 2),
+    (H100, "flan-t5-v5", 2),
 )
 def test_an_encoder_decoder_in_half_precision_stays_near_f32(tiny_model, machine, name, ranks):
     options = ("--device", "cuda", "--ranks", ranks)
