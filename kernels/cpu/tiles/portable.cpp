@@ -1,4 +1,8 @@
 // Tiles in the compiler's own 128-bit vectors, which become NEON on Arm and SSE2 on x86.
+#if defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
 #include "kernels/cpu/tiles/tile_loop.h"
 
 namespace shardwise::kernels::cpu {
@@ -29,6 +33,9 @@ struct Portable {
     return reinterpret_cast<Vector>(load_as<Words>(source) & 0xFFFF0000);
   }
   static Vector widen_f16(const std::byte* source) {
+#if defined(__aarch64__)
+    return vcvt_f32_f16(load_as<float16x4_t>(source));
+#else
     using Halves [[gnu::vector_size(8)]] = uint16_t;
     const Words bits = __builtin_convertvector(load_as<Halves>(source), Words);
     const Words magnitude = (bits & 0x7FFF) << 13;
@@ -36,6 +43,7 @@ struct Portable {
     const Words finite = reinterpret_cast<Words>(reinterpret_cast<Vector>(magnitude) * 0x1p112F);
     const Words not_finite = reinterpret_cast<Words>(magnitude >= 0x0F800000) & 0x7F800000;
     return reinterpret_cast<Vector>(finite | not_finite | (bits & 0x8000) << 16);
+#endif
   }
 };
 
