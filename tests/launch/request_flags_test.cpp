@@ -48,5 +48,14 @@ TEST(RequestFlags, ErrorsNameTheFlag) {
   EXPECT_THAT([] { request_of({{"do_sample", "true"}, {"do_sample", "false"}}); }, refuses("opposite"));
 }
 
+TEST(RequestFlags, OnlyWhatNoModelWouldTakeIsAUsageError) {
+  const auto check = [](const char* request) { check_without_model(json::parse(request), Settings()); };
+  EXPECT_NO_THROW(check(R"({"num_return_sequences": 500})"));
+  EXPECT_NO_THROW(check(R"({"num_return_sequences": 3, "do_sample": false})"));
+  EXPECT_NO_THROW(check(R"({"num_return_sequences": 5, "num_beam_groups": 2})"));
+  EXPECT_THROW(check(R"({"num_return_sequences": 3, "num_beams": 2})"), UsageError);
+  EXPECT_THROW(check(R"({"num_beams": 5, "num_beam_groups": 2})"), UsageError);
+}
+
 }  // namespace
 }  // namespace shardwise::launch
