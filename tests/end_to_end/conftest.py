@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from support.gpus import hide_real_gpus
 from support.real_models import GPT2, SMOLLM2_135M, real_model
 from support.tiny_encoder_decoders import TINY_ENCODER_DECODERS
 from support.tiny_models import TINY_MODELS
+
+hide_real_gpus()
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,12 @@ import pytest
 from support.processes import BIN
 
 EMULATOR = BIN.parent / "tests" / "emulated"
+_VISIBLE_GPUS = os.environ.get("CUDA_VISIBLE_DEVICES")
+
+
+def hide_real_gpus() -> None:
+    """Otherwise `--device auto` would take them in the tests that are meant for the CPU."""
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
 def emulated(architecture: int, count: int = 1, **variables: object) -> dict[str, str]:
@@ -47,7 +53,7 @@ class Machine:
             return emulated(self.architecture, gpus, MULTIPROCESSORS=4)
         if _real_gpu_count() < gpus:
             pytest.skip(f"too few GPUs here: the test needs {gpus}")
-        return {}
+        return {"CUDA_VISIBLE_DEVICES": _VISIBLE_GPUS or ",".join(map(str, range(gpus)))}
 
 
 GTX_1080, T4, H100, REAL = Machine(61), Machine(75), Machine(90), Machine(None)
