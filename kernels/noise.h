@@ -22,10 +22,11 @@ constexpr uint64_t random_bits(uint64_t key, uint64_t index) {
   return bits ^ (bits >> 31);
 }
 
-// Standard Gumbel noise. Smaller bits give larger noise, where a double is most precise.
+// Standard Gumbel noise. Smaller bits give larger noise, so the tail that decides a draw lies where a float
+// is most precise.
 SHARDWISE_ON_ANY_DEVICE inline float gumbel_from_bits(uint64_t bits) {
-  const double uniform = (static_cast<double>(bits >> 12) + 0.5) * 0x1p-52;
-  return static_cast<float>(-std::log(-std::log1p(-uniform)));
+  const float uniform = fminf((static_cast<float>(bits) + 1) * 0x1p-64F, 1 - 0x1p-24F);
+  return -logf(-log1pf(-uniform));
 }
 
 SHARDWISE_ON_ANY_DEVICE inline float gumbel_noise(uint64_t key, int32_t token) {

@@ -25,19 +25,25 @@ int run_worker(Settings& settings) {
   return worker::run_rank(settings.rank);
 }
 
+worker::Workload parse_workload(const std::string& text) {
+  if (parse_choice(text, {"server", "batch", "one-prompt"}) == "server") return worker::Workload::kServer;
+  return text == "batch" ? worker::Workload::kBatch : worker::Workload::kOnePrompt;
+}
+
 Command worker_command(Settings& settings) {
   const Option coordinator{
       "--coordinator", "ENDPOINT", "The --workers endpoint of `shardwise coordinator`",
       [&](const std::string& text) { settings.rank.coordinator = parse_endpoint(text); }};
-  const Option lazy_cache{"--lazy-kv-memory", "", "Start sooner, and take the KV cache's memory on first use",
-                          [&](const std::string&) { settings.rank.replica.commit_kv_memory = false; }};
+  const Option workload{
+      "--workload", "server|batch|one-prompt", "How the KV cache takes the host's memory (default: server)",
+      [&](const std::string& text) { settings.rank.replica.workload = parse_workload(text); }};
   return {.name = kProgram,
           .description = "One rank of a replica. The ranks of one mpirun job share one copy of the model.",
           .examples = "Example:\n  mpirun -np 4 shardwise-worker MODEL --coordinator tcp://127.0.0.1:5556",
           .groups = {model_options(settings),
                      {"Options", {coordinator, log_level_option(settings)}},
                      replica_options(settings),
-                     {"Replica", {lazy_cache, random_weights_option(settings)}},
+                     {"Replica", {workload, random_weights_option(settings)}},
                      unsupported_replica_options()},
           .run = [&] { return run_worker(settings); }};
 }

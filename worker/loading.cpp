@@ -102,6 +102,7 @@ void load_model(const RankOptions& options, collectives::Group& group, LoadedMod
         plan_cache(memories, options.replica, model.limits.context_length + model.limits.source_length);
     model.backend->load(shard, cache);
     model.limits.block_count = cache.blocks;
+    if (options.replica.workload == Workload::kBatch) model.limits.retained_blocks = cache.committed_blocks;
     for (const RankSurvey& survey : surveys) model.ranks.push_back(report_of(survey, cache.blocks));
   });
 }

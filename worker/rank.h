@@ -15,6 +15,13 @@ namespace shardwise::worker {
 
 enum class Device : uint8_t { kAuto, kCpu, kCuda };
 
+// It decides how the KV cache takes a host's memory, whose pages cost time when they are first written.
+enum class Workload : uint8_t {
+  kServer,     // Commits the start of the cache at once. Old prompts may then fill the rest.
+  kBatch,      // Commits the same, and goes beyond it only for running requests, so memory stays level.
+  kOnePrompt,  // Commits nothing, and starts sooner.
+};
+
 // How a replica runs its model. A field left empty is chosen from the machine and the checkpoint.
 struct ReplicaOptions {
   Device device = Device::kAuto;
@@ -26,7 +33,7 @@ struct ReplicaOptions {
   std::optional<uint64_t> kv_memory;  // Bytes per rank.
   std::optional<int32_t> max_context;
   double memory_fraction = 0.9;  // The share of a host's or a GPU's available memory that ranks may take.
-  bool commit_kv_memory = true;  // Start a little later, so that the first requests wait for no page faults.
+  Workload workload = Workload::kServer;
 };
 
 struct RankOptions {

@@ -36,6 +36,7 @@ struct Decoding {
   EarlyStopping early_stopping = EarlyStopping::kFalse;
   int32_t num_beam_groups = 1;
   float diversity_penalty = 0;
+  bool renormalize_logits = false;   // Not with groups.
   std::optional<int32_t> pad_token;  // What a finished group counts as choosing.
 
   float repetition_penalty = 1;

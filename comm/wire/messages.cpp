@@ -58,7 +58,7 @@ void serialize(Archive& archive, Decoding& decoding) {
           decoding.begin_suppress_tokens, decoding.forced_bos_token, decoding.forced_end_tokens,
           decoding.logprobs, decoding.prompt_logprobs, decoding.top_logprobs, decoding.num_beams,
           decoding.length_penalty, decoding.early_stopping, decoding.num_beam_groups,
-          decoding.diversity_penalty, decoding.pad_token);
+          decoding.diversity_penalty, decoding.renormalize_logits, decoding.pad_token);
   check_enum(decoding.early_stopping, EarlyStopping::kNever);
 }
 

@@ -40,24 +40,6 @@ void resolve_groups(const Settings& settings, wire::Decoding& decoding) {
   if (!pad.empty()) decoding.pad_token = pad.front();
 }
 
-// Marian's models ask for it, and edit only their pad token, which has next to no probability to share out.
-void refuse_renormalisation(const Settings& settings, const wire::Decoding& decoding) {
-  if (!settings.flag("renormalize_logits")) return;
-  const std::vector<std::vector<int32_t>> pad_ban = {settings.tokens("pad_token_id")};
-  const bool moves_probability =
-      decoding.do_sample || decoding.num_beam_groups > 1 || decoding.repetition_penalty != 1 ||
-      decoding.no_repeat_ngram_size > 0 || !decoding.suppress_tokens.empty() ||
-      !decoding.begin_suppress_tokens.empty() ||
-      (!decoding.bad_words.empty() && decoding.bad_words != pad_ban) ||
-      settings.integer("min_length", 0) > 1 || settings.integer("min_new_tokens", 0) > 0;
-  if (moves_probability) {
-    refuse(
-        "the model's {} sets renormalize_logits, which is not supported yet for beams with sampling, groups, "
-        "bans, penalties or a minimum length: remove it from the file to search without it",
-        settings.defaults().file_name);
-  }
-}
-
 }  // namespace
 
 void resolve_beams(const Settings& settings, const Limits& limits, wire::Decoding& decoding) {
@@ -80,7 +62,13 @@ void resolve_beams(const Settings& settings, const Limits& limits, wire::Decodin
       static_cast<float>(settings.number("length_penalty", -kLargestPenalty, kLargestPenalty).value_or(1));
   decoding.early_stopping = resolve_early_stopping(settings);
   resolve_groups(settings, decoding);
-  refuse_renormalisation(settings, decoding);
+  decoding.renormalize_logits = settings.flag("renormalize_logits");
+  if (decoding.renormalize_logits && decoding.num_beam_groups > 1) {
+    refuse(
+        "the model's {} sets renormalize_logits, which is not supported with groups of beams: remove it from "
+        "the file to search without it",
+        settings.defaults().file_name);
+  }
 }
 
 }  // namespace shardwise::coordinator

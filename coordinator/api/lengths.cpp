@@ -10,13 +10,13 @@ namespace shardwise::coordinator {
 namespace {
 
 // The most tokens in a prompt and its output, if the request's input has this many.
-int32_t longest_with(size_t input, int32_t beams, const Room& room) {
+int32_t longest_with(size_t input, int32_t beams, const wire::Room& room) {
   const auto length = static_cast<int64_t>(input);
   return room.longest_source > 0 ? room.longest_beside(length, 1, beams)
                                  : room.longest_beside(0, length, beams);
 }
 
-std::string explain_longest(const wire::Job& job, int32_t longest, const Room& room) {
+std::string explain_longest(const wire::Job& job, int32_t longest, const wire::Room& room) {
   if (longest == room.longest_sequence) return "set by the model's context, --max-context and --kv-memory";
   const int32_t beams = job.decoding.num_beams;
   return fmt::format("what the KV cache of {} tokens holds{}{}: see --kv-memory",
@@ -49,7 +49,7 @@ uint64_t affordable_new_tokens(const wire::Job& job, int32_t prompt, const Limit
 }
 
 // The longest input that leaves room for the output.
-int32_t fitting_input_length(const LengthRules& rules, int32_t input, int32_t beams, const Room& room) {
+int32_t fitting_input_length(const LengthRules& rules, int32_t input, int32_t beams, const wire::Room& room) {
   const bool has_encoder = room.longest_source > 0;
   int64_t output = rules.maximum_is_requested ? rules.max_new_tokens.value_or(1) : 1;
   const bool has_max_length = !rules.max_new_tokens && rules.max_length;
@@ -64,7 +64,7 @@ int32_t fitting_input_length(const LengthRules& rules, int32_t input, int32_t be
 
 int32_t sequence_count(const wire::Job& job) { return std::max(job.output_count, job.decoding.num_beams); }
 
-size_t kept_input_length(const LengthRules& rules, size_t input, int32_t beams, const Room& room) {
+size_t kept_input_length(const LengthRules& rules, size_t input, int32_t beams, const wire::Room& room) {
   if (rules.truncate_to) return std::min<size_t>(input, *rules.truncate_to);
   if (!rules.truncate_to_fit || input == 0) return input;
   const size_t most = std::min<size_t>(input, std::max(room.longest_sequence, room.longest_source));
@@ -78,7 +78,7 @@ void truncate_input(const LengthRules& rules, size_t length, std::vector<int32_t
   input.shrink_to_fit();
 }
 
-Lengths resolve_lengths(const LengthRules& rules, const wire::Job& job, const Room& room,
+Lengths resolve_lengths(const LengthRules& rules, const wire::Job& job, const wire::Room& room,
                         const Limits& limits) {
   const bool has_encoder = room.longest_source > 0;
   const int32_t beams = rules.max_new_tokens == 0 ? 1 : job.decoding.num_beams;

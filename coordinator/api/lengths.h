@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "comm/wire/job.h"
+#include "comm/wire/room.h"
 #include "coordinator/api/limits.h"
-#include "coordinator/api/room.h"
 
 namespace shardwise::coordinator {
 
@@ -38,13 +38,13 @@ auto& input_of(auto& job) { return job.source.empty() ? job.prompt : job.source;
 int32_t sequence_count(const wire::Job& job);
 
 // The input's length after truncation.
-size_t kept_input_length(const LengthRules& rules, size_t input, int32_t beams, const Room& room);
+size_t kept_input_length(const LengthRules& rules, size_t input, int32_t beams, const wire::Room& room);
 
 // Keeps the start, and the special tokens at the end.
 void truncate_input(const LengthRules& rules, size_t length, std::vector<int32_t>& input);
 
 // Throws RequestError if the job cannot fit.
-Lengths resolve_lengths(const LengthRules& rules, const wire::Job& job, const Room& room,
+Lengths resolve_lengths(const LengthRules& rules, const wire::Job& job, const wire::Room& room,
                         const Limits& limits);
 
 }  // namespace shardwise::coordinator

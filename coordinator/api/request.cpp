@@ -143,7 +143,7 @@ ParsedRequest RequestParser::parse_or_throw(std::string_view message) const {
   const json fields = parse_request_fields(message);
   const Settings settings(fields, *defaults_, model_.vocabulary_size);
   const json type = fields.value("type", json("generate"));
-  const Room room{.longest_sequence = model_.context_length, .longest_source = model_.source_length};
+  const wire::Room room{.longest_sequence = model_.context_length, .longest_source = model_.source_length};
   if (type == "tokenize") {
     LengthRules rules = resolve_length_rules(settings);
     std::vector<int32_t> tokens = read_input(settings, tokenizer(), SIZE_MAX, rules);

@@ -139,7 +139,7 @@ Clock::time_point ReplicaPool::next_deadline() const {
   return deadline;
 }
 
-Room ReplicaPool::room_of(const Replica& replica) const {
+wire::Room ReplicaPool::room_of(const Replica& replica) const {
   return {.longest_sequence = std::min(replica.report.longest_sequence, options_.model.context_length),
           .longest_source = options_.model.source_length,
           .blocks = replica.report.load.blocks,

@@ -27,7 +27,7 @@ class ReplicaObserver {
 
 struct Placement {
   ReplicaId replica = 0;
-  Room room;
+  wire::Room room;
 };
 
 class ReplicaPool {
@@ -74,7 +74,7 @@ class ReplicaPool {
     [[nodiscard]] bool alive() const { return report.state != wire::ReplicaState::kFailed; }
   };
 
-  [[nodiscard]] Room room_of(const Replica& replica) const;
+  [[nodiscard]] wire::Room room_of(const Replica& replica) const;
   Replica* find_alive(ReplicaId id);
   Replica& join(ReplicaId id);
   void handle(const Incoming& incoming, ReplicaObserver& observer);

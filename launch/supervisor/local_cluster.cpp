@@ -130,8 +130,8 @@ void LocalCluster::start_replica(const Settings& settings, const std::filesystem
   std::vector<std::string> arguments = {model, "--coordinator=" + folder_->endpoint("workers"),
                                         "--log-level=" + log_level};
   arguments.insert(arguments.end(), settings.worker_arguments.begin(), settings.worker_arguments.end());
-  // One prompt touches little of the cache, and would wait for all of it.
-  if (settings.prompt) arguments.emplace_back("--lazy-kv-memory");
+  if (settings.prompt) arguments.emplace_back("--workload=one-prompt");
+  if (settings.batch.input) arguments.emplace_back("--workload=batch");
 
   output_.emplace(/*is_mpirun=*/ranks > 1, /*shows_errors=*/log_level == "info" || log_level == "debug");
   const auto on_output = [this](std::string_view line) {

@@ -19,7 +19,7 @@ int32_t choose_ranks(const Settings& settings, const std::filesystem::path& mode
                      const worker::Machine& machine) {
   if (!settings.ranks) {
     return choose_width(model, settings.rank.replica, machine,
-                        settings.prompt ? worker::Workload::kOnePrompt : worker::Workload::kManyRequests);
+                        settings.prompt ? worker::Workload::kOnePrompt : worker::Workload::kServer);
   }
   if (const int32_t heads = worker::inspect_model(model).query_heads; *settings.ranks > heads) {
     throw std::runtime_error(

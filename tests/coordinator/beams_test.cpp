@@ -12,7 +12,7 @@ using wire::FinishReason;
 using BeamRequest = RequestTest;
 using BeamServing = CoordinatorTest;
 
-constexpr Room kTenBlocks{.longest_sequence = 160, .blocks = 10, .block_tokens = 16};
+constexpr wire::Room kTenBlocks{.longest_sequence = 160, .blocks = 10, .block_tokens = 16};
 
 TEST_F(BeamRequest, TheModelsSettingsYieldToTheRequests) {
   set_defaults(R"("num_beams": 4, "length_penalty": 2.0, "early_stopping": true)");
@@ -56,11 +56,10 @@ TEST_F(BeamRequest, ARefusalNamesItsCause) {
   for (const auto& [fields, cause] : cases) EXPECT_THAT(refusal(fields), HasSubstr(cause)) << fields;
 }
 
-TEST_F(BeamRequest, RenormalisationIsRefusedWhereItWouldMatter) {
+TEST_F(BeamRequest, RenormalisationIsAppliedExceptToGroups) {
   set_defaults(R"("renormalize_logits": true, "num_beams": 4, "pad_token_id": 5, "bad_words_ids": [[5]])");
-  EXPECT_EQ(refusal(""), "not refused");
-  EXPECT_EQ(refusal(R"("no_repeat_ngram_size": 2, "num_beams": 1)"), "not refused");
-  EXPECT_THAT(refusal(R"("no_repeat_ngram_size": 2)"), HasSubstr("renormalize_logits"));
+  EXPECT_TRUE(job(R"("input_ids": [1])").decoding.renormalize_logits);
+  EXPECT_THAT(refusal(R"("num_beam_groups": 2, "diversity_penalty": 1)"), HasSubstr("renormalize_logits"));
 }
 
 TEST_F(BeamRequest, OnlyAnUnrequestedLengthShrinksToWhatTheCacheHoldsOfEveryBeam) {

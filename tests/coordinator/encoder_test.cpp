@@ -59,7 +59,7 @@ TEST_F(EncoderRequest, ALongSourceIsRefusedOrTruncated) {
 }
 
 TEST_F(EncoderRequest, TheSourceSharesTheCacheWithTheOutput) {
-  const Room room{.longest_sequence = 160, .blocks = 10, .block_tokens = 16};
+  const wire::Room room{.longest_sequence = 160, .blocks = 10, .block_tokens = 16};
   EXPECT_EQ(job(prompt_of(100), room).decoding.max_new_tokens, 47);
   EXPECT_THAT([&] { job(prompt_of(150), room); },
               ThrowsMessage<RequestError>(AllOf(HasSubstr("150"), HasSubstr("160"))));

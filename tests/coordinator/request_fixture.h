@@ -16,7 +16,7 @@ class RequestTest : public testing::Test {
         .parse(R"({"prompt": "hello")" + (fields.empty() ? "" : "," + fields) + "}");
   }
 
-  wire::Job job(const std::string& fields, Room room = {kContextLength}) {
+  wire::Job job(const std::string& fields, wire::Room room = {kContextLength}) {
     ParsedRequest parsed = parse(fields);
     if (const auto* error = std::get_if<RequestError>(&parsed)) throw *error;
     auto& request = std::get<GenerateRequest>(parsed);

@@ -139,6 +139,6 @@ TINY_ENCODER_DECODERS = {
     "marian": TinyModel(
         _bart_like("Marian", 64, 8, _MARIAN_DEFAULTS, activation_function="swish", scale_embedding=True),
         edit=tied_as("model.encoder.embed_tokens"),
-        generation_config=_MARIAN_DEFAULTS,
+        generation_config={**_MARIAN_DEFAULTS, "renormalize_logits": True},
     ),
 }

@@ -34,6 +34,13 @@ struct EditCensus {
   bool scales = false;  // An edit does not do to a logit what it does to a log-probability.
 };
 
+// Of candidates with the best first.
+float log_sum_of(std::span<const Candidate> candidates) {
+  double total = 0;
+  for (const Candidate& candidate : candidates) total += std::exp(candidate.score - candidates.front().score);
+  return candidates.front().score + static_cast<float>(std::log(total));
+}
+
 }  // namespace
 
 int32_t BeamReading::within_vocabulary(int64_t count) const {
@@ -52,12 +59,14 @@ void BeamReading::ask(Questions& questions) {
   if (request.failure) return;
   const auto forced = sequence.edits.forced_tokens(sequence.tokens);
   row().is_forced = forced.has_value();
+  row().log_total = 0;
   if (forced) return ask_forced(*forced, questions);
 
   const std::span<const LogitEdit> edits = write_edits();
   if (!log_sum_) {
     const EditCensus census(edits);
-    edits_on_host_ = request.sampler.is_greedy() && !census.raises && census.bans <= kMostSpares;
+    edits_on_host_ = request.sampler.is_greedy() && !census.raises && census.bans <= kMostSpares &&
+                     !(renormalises() && !edits.empty());
     const int32_t spares = census.bans + std::min(census.others, kMostSpares);
     ask_plain(edits_on_host_ ? request.search->options_needed() + spares : 0, -1, questions);
     if (edits_on_host_ || census.scales) return;
@@ -84,6 +93,7 @@ void BeamReading::ask_forced(std::span<const int32_t> forced, Questions& questio
     row().options.push_back({.edit = {.token = candidate.token}});
     if (request.job.decoding.logprobs) ask_plain(0, candidate.token, questions);
   }
+  if (renormalises()) row().log_total = std::log(static_cast<float>(row().options.size()));
 }
 
 void BeamReading::ask_edited(std::span<const LogitEdit> edits, Questions& questions) {
@@ -103,6 +113,7 @@ void BeamReading::ask_edited(std::span<const LogitEdit> edits, Questions& questi
     query.candidate_count = within_vocabulary(request.search->options_needed());
     query.noisy = !sampler.is_greedy();
     query.noise_key = reader_.noise_key();
+    query.wants_log_sum = renormalises();
   }
   edited_query_ = reader_.ask(query, questions);
 }
@@ -164,6 +175,10 @@ bool BeamReading::take_edited(const Answers& answers) {
   write_edits();
   row().options.clear();
   for (const Candidate& candidate : *kept) row().options.push_back(option_of(candidate));
+  if (renormalises() && !kept->empty()) {
+    row().log_total = (request.sampler.filters() ? log_sum_of(*kept) : answer.log_sum) -
+                      *log_sum_ / request.sampler.temperature();
+  }
   return true;
 }
 

@@ -22,6 +22,7 @@ class BeamReading {
 
  private:
   [[nodiscard]] BeamRow& row() const { return reader_.request().search->row(reader_.member); }
+  [[nodiscard]] bool renormalises() const { return reader_.request().job.decoding.renormalize_logits; }
   [[nodiscard]] int32_t within_vocabulary(int64_t count) const;
   std::span<const kernels::LogitEdit> write_edits();
   void ask_plain(int64_t candidate_count, int32_t probe_token, kernels::Questions& questions);

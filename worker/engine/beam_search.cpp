@@ -77,7 +77,7 @@ bool BeamSearch::rank_choices(const Group& group, int32_t length) {
     const BeamRow& row = rows_[beam.sequence];
     const uint64_t noise_key = sampler_.noise_key(beam.sequence, length);
     for (const BeamRow::Option& option : row.options) {
-      const float sum = beam.sum + (row.is_forced ? 0 : option_score(option));
+      const float sum = beam.sum + ((row.is_forced ? 0 : option_score(option)) - row.log_total);
       if (sum == kernels::kBanned) continue;
       if (!std::isfinite(sum)) return false;
       const int32_t token = option.edit.token;

@@ -21,6 +21,7 @@ struct BeamRow {
 
   std::vector<Option> options;  // In any order, with at least BeamSearch::options_needed() of the best.
   bool is_forced = false;       // Every option scores 0.
+  float log_total = 0;          // Taken off every option's score, to renormalise the edited row.
   std::vector<wire::TokenLogprob> top_logprobs;
 };
 

@@ -18,7 +18,7 @@ BlockId BlockPool::take_unreferenced() {
     free_.pop_back();
     return block;
   }
-  if (std::ssize(blocks_) < block_count_) {
+  if (std::ssize(blocks_) < block_count_ && (std::ssize(blocks_) < retained_blocks_ || evictable_.empty())) {
     blocks_.emplace_back();
     return static_cast<BlockId>(blocks_.size() - 1);
   }

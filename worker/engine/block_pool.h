@@ -15,7 +15,9 @@ constexpr int32_t blocks_for(int32_t tokens) {
 
 class BlockPool {
  public:
-  explicit BlockPool(int32_t block_count) : block_count_(block_count) {}
+  // See EngineLimits.
+  explicit BlockPool(int32_t block_count, int32_t retained_blocks = INT32_MAX)
+      : block_count_(block_count), retained_blocks_(retained_blocks) {}
 
   // Returns a block with one reference. One must be available.
   BlockId allocate();
@@ -40,6 +42,7 @@ class BlockPool {
   BlockId take_unreferenced();
 
   int32_t block_count_;
+  int32_t retained_blocks_;
   std::vector<Block> blocks_;     // Those that have ever been handed out.
   std::vector<BlockId> free_;     // Unreferenced and not cached.
   std::list<BlockId> evictable_;  // Unreferenced and cached, least recently used first.

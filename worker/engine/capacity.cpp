@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "worker/engine/block_pool.h"
+#include "comm/wire/room.h"
 
 namespace shardwise::worker {
 namespace {
@@ -22,10 +22,10 @@ int32_t width_of(const wire::Job& job) {
 }
 
 int32_t longest_sequence_of(const wire::Job& job, const EngineLimits& limits) {
-  const int64_t room = std::max(limits.block_count - blocks_for(static_cast<int32_t>(job.source.size())), 0);
-  const int64_t shared = std::min<int64_t>(std::ssize(job.prompt) / kernels::kBlockTokens, room);
-  const int64_t blocks = shared + (room - shared) / width_of(job);
-  return static_cast<int32_t>(std::min<int64_t>(limits.context_length, blocks * kernels::kBlockTokens));
+  const wire::Room room{.longest_sequence = limits.context_length,
+                        .blocks = limits.block_count,
+                        .block_tokens = kernels::kBlockTokens};
+  return room.longest_beside(std::ssize(job.source), std::ssize(job.prompt), width_of(job));
 }
 
 }  // namespace shardwise::worker

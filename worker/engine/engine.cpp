@@ -37,7 +37,7 @@ void advance_beams(Request& request) {
 struct Engine::State {
   State(const EngineLimits& engine_limits, Executor& executor)
       : limits(engine_limits),
-        pool(limits.block_count),
+        pool(limits.block_count, limits.retained_blocks),
         admission(limits, pool, roster, plan.batch.block_copies),
         source_batcher(limits.step_rows),
         batcher(limits.step_rows),

@@ -16,6 +16,8 @@ struct EngineLimits {
   int32_t source_length = 0;   // Most tokens in an encoder's input; 0 if the model has no encoder.
   int32_t block_count = 0;
   int32_t step_rows = 0;  // Most rows in one batch.
+  // Once so many blocks have been used, the prefix cache gives one up rather than let another be.
+  int32_t retained_blocks = INT32_MAX;
 };
 
 class Engine {

@@ -75,7 +75,7 @@ kernels::CacheSize plan_cache(std::span<const RankMemory> ranks, const ReplicaOp
   const uint64_t least_blocks = options.kv_memory ? blocks_within(*options.kv_memory, ranks) : 1;
   const uint64_t context_blocks = kernels::divide_up(context_length, kernels::kBlockTokens);
   uint64_t room = UINT64_MAX;
-  uint64_t committed = options.commit_kv_memory ? kMostCommittedBlocks : 0;
+  uint64_t committed = options.workload == Workload::kOnePrompt ? 0 : kMostCommittedBlocks;
   for (const auto& [key, pool] : sum_by_pool(ranks, options.memory_fraction)) {
     const uint64_t pool_room = (pool.allowed - std::min(pool.fixed, pool.allowed)) / pool.block;
     if (pool_room < least_blocks) throw shortage(pool, least_blocks, options.memory_fraction, on_gpus);
@@ -86,7 +86,7 @@ kernels::CacheSize plan_cache(std::span<const RankMemory> ranks, const ReplicaOp
       on_gpus ? room : std::max(std::min(room / kDefaultShareDivisor, kMostDefaultBlocks), context_blocks);
   const uint64_t blocks = std::min({options.kv_memory ? least_blocks : usual, room, kMostBlocks});
   return {.blocks = static_cast<int32_t>(blocks),
-          .committed_blocks = static_cast<int32_t>(std::min(committed, blocks))};
+          .committed_blocks = static_cast<int32_t>(on_gpus ? blocks : std::min(committed, blocks))};
 }
 
 }  // namespace shardwise::worker

@@ -155,7 +155,7 @@ int32_t choose_width(const std::filesystem::path& model, const ReplicaOptions& o
     const ReplicaPlan plan = planner.plan(width);
     if (!has_useful_cache(plan, options)) continue;
     // It also takes its share of the GPUs that would be left over by as many such replicas as fit.
-    if (workload == Workload::kManyRequests) return std::min(gpus / (gpus / width), widest);
+    if (workload != Workload::kOnePrompt) return std::min(gpus / (gpus / width), widest);
     token_seconds[width] = plan.streaming_seconds() + plan.all_reduces * kAllReduceSeconds;
   }
   for (const auto& [width, seconds] : token_seconds) {

@@ -41,8 +41,6 @@ uint64_t reserved_memory(const Gpu& gpu);
 ReplicaPlan plan_replica(const std::filesystem::path& model, const ReplicaOptions& options,
                          const Machine& machine, int32_t ranks);
 
-enum class Workload : uint8_t { kOnePrompt, kManyRequests };
-
 // On the CPU, a rank for each NUMA node. On GPUs, the fastest width for one prompt, and otherwise the
 // narrowest with a useful KV cache; if there is no such width, the widest.
 int32_t choose_width(const std::filesystem::path& model, const ReplicaOptions& options,

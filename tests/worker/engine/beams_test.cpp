@@ -29,6 +29,7 @@ wire::Job random_beam_job(Random& random, Kind kind, const Harness& harness) {
     decoding.repetition_penalty = 1;
     decoding.frequency_penalty = decoding.presence_penalty = 0;
   }
+  decoding.renormalize_logits = kind != Kind::kGroups && random.one_in(3);
   job.output_count = random.between(1, decoding.num_beams);
   return job;
 }

@@ -33,8 +33,7 @@ struct Search {
     return normalised(sum, uses_maximum ? steps : step);
   }
 
-  [[nodiscard]] std::vector<float> log_softmax(const Beam& beam) const {
-    std::vector<float> scores = model.logits(job.source, beam.history);
+  static std::vector<float> log_softmax(std::vector<float> scores) {
     const double best = std::ranges::max(scores);
     double total = 0;
     for (const float score : scores) total += std::exp(score - best);
@@ -54,8 +53,9 @@ struct Search {
     std::vector<Pair> pairs;
     for (size_t index = 0; index < beams.size(); ++index) {
       const Beam& beam = beams[index];
-      std::vector<float> scores = log_softmax(beam);
+      std::vector<float> scores = log_softmax(model.logits(job.source, beam.history));
       process_scores(job, beam.history, diversity, scores);
+      if (decoding.renormalize_logits && std::ranges::max(scores) != -INFINITY) scores = log_softmax(scores);
       const uint64_t key =
           kernels::random_bits(kernels::random_bits(decoding.seed, index), beam.history.size());
       for (int32_t token = 0; token < model.vocabulary_size; ++token) {

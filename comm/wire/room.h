@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace shardwise::coordinator {
+namespace shardwise::wire {
 
 struct Room {
   int32_t longest_sequence = 0;  // Prompt plus output.
@@ -13,7 +13,7 @@ struct Room {
   int32_t blocks = 0;
   int32_t block_tokens = 0;
 
-  // The replica's own bound: beams run together beside their source, and may come to share nothing but the
+  // Beams run together beside their source, and may come to share nothing but the
   // prompt's full blocks.
   [[nodiscard]] int32_t longest_beside(int64_t source, int64_t prompt, int32_t beams) const {
     if (block_tokens <= 0) return longest_sequence;
@@ -24,4 +24,4 @@ struct Room {
   }
 };
 
-}  // namespace shardwise::coordinator
+}  // namespace shardwise::wire
