@@ -1,9 +1,7 @@
 #include "worker/rank.h"
 
 #include <spdlog/spdlog.h>
-#include <sys/prctl.h>
 
-#include <csignal>
 #include <cstdlib>
 
 #include "worker/leader.h"
@@ -33,8 +31,6 @@ void report_failure(std::optional<CoordinatorLink>& link, const std::string& rea
 }  // namespace
 
 int run_rank(const RankOptions& options) {
-  // A rank that outlived its mpirun would wait for its peers for ever.
-  if (collectives::launched_as_rank()) prctl(PR_SET_PDEATHSIG, SIGKILL);
   undo_default_binding();
   std::unique_ptr<collectives::Group> group = collectives::join_group();
   std::optional<CoordinatorLink> link;

@@ -22,10 +22,10 @@ bool variable_is(const char* name, std::string_view value) {
   return found != nullptr && found == value;
 }
 
-}  // namespace
-
 // mpirun and Slurm's srun number their processes through PMIx or PMI.
 bool launched_as_rank() { return std::getenv("PMIX_RANK") != nullptr || std::getenv("PMI_RANK") != nullptr; }
+
+}  // namespace
 
 std::unique_ptr<Group> join_group() {
   if (!launched_as_rank()) return std::make_unique<LoneGroup>();

@@ -30,9 +30,6 @@ class Group : public kernels::Reducer {
   int32_t size_;
 };
 
-// Whether this process is part of an MPI job.
-bool launched_as_rank();
-
 // Joins the MPI job that started this process. Without one, the group is this process alone, and MPI is not
 // started. Ranks on one host exchange data through shared memory, unless SHARDWISE_COLLECTIVES is "mpi".
 std::unique_ptr<Group> join_group();

@@ -7,6 +7,7 @@
 namespace shardwise::collectives {
 
 // MPI from its start to its end. MPI's default error handler ends the whole job, so no result is checked.
+// The process dies with its launcher, because it would otherwise wait for its peers for ever.
 class MpiSession {
  public:
   MpiSession();

@@ -58,7 +58,7 @@ TEST_F(BeamRequest, ARefusalNamesItsCause) {
 
 TEST_F(BeamRequest, RenormalisationIsAppliedExceptToGroups) {
   set_defaults(R"("renormalize_logits": true, "num_beams": 4, "pad_token_id": 5, "bad_words_ids": [[5]])");
-  EXPECT_TRUE(job(R"("input_ids": [1])").decoding.renormalize_logits);
+  EXPECT_TRUE(decoding("").renormalize_logits);
   EXPECT_THAT(refusal(R"("num_beam_groups": 2, "diversity_penalty": 1)"), HasSubstr("renormalize_logits"));
 }
 

@@ -205,9 +205,9 @@ def test_ranks_started_by_hand_do_not_outlive_what_they_depend_on(tiny_llama, vi
         shared_files = {path for rank in ranks for path in shared_files_of(rank)}
         (server if victim == "coordinator" else job).process.kill()
         wait_until(lambda: not any(map(is_running, ranks)), 15, "the orphans to exit")
-        for path in shared_files:  # Nothing sweeps after an mpirun that its user started.
-            if path.name.startswith(("vader_segment.", "sm_segment.")):
-                path.unlink(missing_ok=True)
+        segments = [path for path in shared_files if path.name.startswith(("vader_segment.", "sm_segment."))]
+        assert segments
+        wait_until(lambda: not any(path.exists() for path in segments), 15, "their shared memory to go")
 
 
 def test_a_worker_needs_its_coordinator(tiny_llama):
