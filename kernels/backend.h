@@ -26,6 +26,7 @@ struct DeviceDescription {
   std::string kernels;
   int32_t threads = 0;
   int32_t step_rows = 0;                // How many rows a batch should have at most.
+  bool widens_freely = false;           // fp32 rows meet a 16-bit matrix at least as fast as an fp32 one.
   std::optional<uint64_t> free_memory;  // Now. Empty if the device uses the host's memory.
 };
 

@@ -2,6 +2,7 @@ pkg_check_modules(Hwloc REQUIRED IMPORTED_TARGET hwloc>=2.0)
 
 add_subdirectory(checkpoint)
 shardwise_library(shardwise_model FOLDERS model model/families PUBLIC shardwise_checkpoint)
+set_source_files_properties(model/exact_type.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")  # To vectorise.
 shardwise_library(shardwise_engine FOLDERS engine PUBLIC shardwise_kernels shardwise_wire)
 # What the launcher needs too, to plan a replica.
 shardwise_library(shardwise_resources FOLDERS devices resources PUBLIC shardwise_kernels

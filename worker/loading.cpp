@@ -77,12 +77,13 @@ void load_model(const RankOptions& options, collectives::Group& group, LoadedMod
   on_every_rank(group, [&] {
     const std::filesystem::path folder = options.find_model_folder();
     const ModelSpec spec = read_model_spec(folder, options.replica.max_context);
-    const int32_t step_rows = model.backend->describe().step_rows;
+    const kernels::DeviceDescription description = model.backend->describe();
     tensors = open_tensors(folder, spec, options.replica);
     Model built = build_model(
         spec, *tensors, group.rank(), group.size(),
         {.precision = options.replica.dtype,
-         .step_rows = step_rows,
+         .step_rows = description.step_rows,
+         .narrows_exactly = description.widens_freely,
          .activation_type = [&](kernels::DType type) { return model.backend->activation_type(type); }});
     shard = std::move(built.shard);
     model.programs = std::move(built.programs);
@@ -91,7 +92,7 @@ void load_model(const RankOptions& options, collectives::Group& group, LoadedMod
     model.limits = {.vocabulary_size = spec.vocabulary_size,
                     .context_length = spec.context_length,
                     .source_length = spec.source_length(),
-                    .step_rows = step_rows};
+                    .step_rows = description.step_rows};
   });
 
   const std::vector<RankSurvey> surveys = survey_ranks(model, shard, device, group);

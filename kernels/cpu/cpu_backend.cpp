@@ -25,7 +25,8 @@ class CpuBackend final : public Backend {
     return {.device = "cpu",
             .kernels = std::string(instructions_.name),
             .threads = team_.size(),
-            .step_rows = kStepRows};
+            .step_rows = kStepRows,
+            .widens_freely = true};
   }
 
   [[nodiscard]] DType activation_type(DType precision) const override {

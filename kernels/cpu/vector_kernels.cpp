@@ -131,6 +131,26 @@ void scale_and_convert(const float* values, int32_t count, float scale, DType ty
   });
 }
 
+void widen_panel(DType type, const std::byte* panel, int32_t lines, float* output) {
+  const Wide wide;
+  const hn::RebindToUnsigned<Wide> words;
+  const hn::Rebind<hwy::float16_t, Wide> halves;
+  for (int32_t line = 0; line < lines; ++line, panel += kLineBytes, output += 2 * kPanelColumns) {
+    for (size_t column = 0; column < kPanelColumns; column += hn::Lanes(wide)) {
+      float* const second = output + kPanelColumns;
+      if (type == DType::kBF16) {
+        const auto pairs = hn::LoadU(words, reinterpret_cast<const uint32_t*>(panel) + column);
+        hn::StoreU(hn::BitCast(wide, hn::ShiftLeft<16>(pairs)), wide, output + column);
+        hn::StoreU(hn::BitCast(wide, hn::And(pairs, hn::Set(words, 0xFFFF0000))), wide, second + column);
+      } else {
+        const auto* const source = reinterpret_cast<const hwy::float16_t*>(panel) + column;
+        hn::StoreU(hn::PromoteTo(wide, hn::LoadU(halves, source)), wide, output + column);
+        hn::StoreU(hn::PromoteTo(wide, hn::LoadU(halves, source + kPanelColumns)), wide, second + column);
+      }
+    }
+  }
+}
+
 void normalise(const NormRow& arguments) {
   const NormRow row = arguments;  // A copy, which the stores below cannot alias.
   if (row.addend != nullptr) {
@@ -266,7 +286,7 @@ float sum_exponentials(const float* values, int32_t count, float maximum, float 
   });
 }
 
-constexpr VectorKernels kKernels{scale_and_convert, normalise,   finish_tile,   rotate,
+constexpr VectorKernels kKernels{scale_and_convert, widen_panel, normalise,     finish_tile,     rotate,
                                  continue_softmax,  fold_maxima, find_at_least, sum_exponentials};
 
 }  // namespace shardwise::kernels::cpu::HWY_NAMESPACE

@@ -57,6 +57,8 @@ struct SoftmaxRun {
 
 struct VectorKernels {
   void (*scale_and_convert)(const float* values, int32_t count, float scale, DType type, std::byte* output);
+  // So many lines of a 16-bit panel, into twice as many of an fp32 one.
+  void (*widen_panel)(DType type, const std::byte* panel, int32_t lines, float* output);
   void (*normalise)(const NormRow& row);
   void (*finish_tile)(const TileOutput& tile);
   // `angles` holds head_size / 2 cosines, then as many sines.

@@ -105,7 +105,7 @@ TEST_P(OpTest, LinearAppliesEachActivationWithAndWithoutAGate) {
 }
 
 TEST_P(OpTest, LinearGivesARowTheSameResultInAnyBatchOnAnyThreads) {
-  constexpr int32_t kOutputs = 100, kInputs = 2200, kBatch = 53;
+  constexpr int32_t kOutputs = 100, kInputs = 2201, kBatch = 150;
   const Table weights = random_table(kOutputs, kInputs, precision(), 1 / std::sqrt(kInputs));
   const Linear op{.input = add_buffer(kInputs, activation_type()),
                   .matrix = shard_.add({.parts = {store(weights, precision())}, .type = precision()}),
@@ -117,7 +117,7 @@ TEST_P(OpTest, LinearGivesARowTheSameResultInAnyBatchOnAnyThreads) {
   const Table together = read(op.output, kBatch);
 
   load(1);
-  for (int32_t rows = 1; rows <= 8; ++rows) {
+  for (const int32_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 15, 53, kBatch}) {
     write(op.input, Table(input.end() - rows, input.end()));
     run({op}, plain_batch(rows));
     EXPECT_TRUE(near(read(op.output, rows), Table(together.end() - rows, together.end()),

@@ -1,5 +1,6 @@
 #include "worker/model/model.h"
 
+#include "worker/model/exact_type.h"
 #include "worker/model/transformer.h"
 
 namespace shardwise::worker {
@@ -15,6 +16,11 @@ Model build_model(const ModelSpec& spec, const TensorSource& tensors, int32_t ra
                      .cache_type = weights.precision};
   shard.release_sources = [&tensors] { tensors.release_pages(); };
   shard.release_sources();
+  for (kernels::Matrix& matrix : shard.matrices) {
+    if (!options.narrows_exactly || matrix.type != kernels::DType::kF32) continue;
+    matrix.type = narrowest_exact_type(matrix);
+    shard.release_sources();
+  }
   Programs programs =
       build_transformer(spec, sharding, weights, options.activation_type(weights.precision), shard.workspace);
   return {std::move(shard), std::move(programs)};

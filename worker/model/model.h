@@ -23,12 +23,13 @@ struct Model {
 struct BuildOptions {
   // If empty, the type in which the matrices are stored, or fp32 if they are of several types.
   std::optional<kernels::DType> precision;
-  // These two are the backend's.
+  // The rest are the backend's.
   int32_t step_rows = 0;
+  bool narrows_exactly = false;  // Whether to hold an fp32 matrix in 16 bits where that changes no value.
   std::function<kernels::DType(kernels::DType precision)> activation_type;
 };
 
-// The shard points into `tensors`, whose matrices are not read yet. Throws if they do not fit the spec, or
+// The shard points into `tensors`, whose matrices are not copied yet. Throws if they do not fit the spec, or
 // the model is too small for so many ranks.
 Model build_model(const ModelSpec& spec, const TensorSource& tensors, int32_t rank, int32_t ranks,
                   const BuildOptions& options);
