@@ -12,7 +12,7 @@
 namespace shardwise::kernels::cpu {
 
 // The head runs over this many outputs at a time, which bounds the memory of the logits.
-inline constexpr int32_t kLogitRows = 12 * kTileRows;
+inline constexpr int32_t kLogitRows = 24 * kTileRows;
 
 // A shard as the CPU holds it.
 struct LoadedShard {
